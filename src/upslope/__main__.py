@@ -1,0 +1,5 @@
+import sys
+
+from upslope.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The `upslope` command: a file per command. Only this package prints or exits."""

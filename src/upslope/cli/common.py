@@ -1,0 +1,100 @@
+"""What the commands share: output flags, list-valued flags and the progress bar."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Parameter, Token
+
+from upslope.core.errors import InputError
+from upslope.core.files import atomic_path, check_writable
+from upslope.core.result import Progress, Result, no_progress
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Flags of every command: `output: Output = Output()`, then `output.run(work)`."""
+
+    json: bool = False
+    """Print one JSON object."""
+
+    def run(self, work: Callable[[Progress], Result]) -> Any:
+        """Do the work under a progress bar, then print its result and return it."""
+        # A user's own code may print, and standard output is for the result alone.
+        with redirect_stdout(sys.stderr), _progress_bar() as progress:
+            result = work(progress)
+        print(json.dumps(_plain(result.to_dict())) if self.json else result)
+        return result
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class PlottedOutput(Output):
+    """Flags of a command whose result has `.plot()`."""
+
+    plot: Path | None = None
+    """Save a picture of the result (.png, .svg, .pdf or .jpg)."""
+    overwrite: bool = False
+    """Replace output files that exist."""
+
+    def run(self, work: Callable[[Progress], Result]) -> Any:
+        if self.plot is None:
+            return super().run(work)
+        if self.plot.suffix.lower() not in PLOT_SUFFIXES:
+            raise InputError(f"--plot must end in one of {', '.join(PLOT_SUFFIXES)}.")
+        check_writable(self.plot, self.overwrite)
+        result = super().run(work)
+        with atomic_path(self.plot) as scratch:
+            result.plot().savefig(scratch)
+        return result
+
+
+def comma_list(item: Callable[[str], Any]) -> Parameter:
+    """Annotate a tuple-valued flag that is typed as `a,b,c`."""
+
+    def convert(_: Any, tokens: Sequence[Token]) -> tuple[Any, ...]:
+        return tuple(item(part.strip()) for token in tokens for part in token.value.split(","))
+
+    return Parameter(converter=convert, n_tokens=1, allow_leading_hyphen=True)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.BarColumn(bar_width=24),
+        rich.TaskProgressColumn(),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.description}", markup=False),
+    )
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+        yield lambda done, total, note: bar.update(
+            task, completed=done, total=total, description=note
+        )
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NumPy types, infinity or NaN; the last two become null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
+    return _plain(value.tolist()) if hasattr(value, "tolist") else value

@@ -1,0 +1,1 @@
+"""What every part shares: errors, intervals, tables and the saved-state format."""

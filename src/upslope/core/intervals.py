@@ -1,0 +1,34 @@
+"""Confidence intervals for estimated numbers."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+LEVEL = 0.95
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"[{self.low:.5g}, {self.high:.5g}]"
+
+
+def mean_margin(samples: ArrayLike, level: float = LEVEL) -> np.ndarray:
+    """Half the width of Student's t interval for the mean over the first axis."""
+    from scipy.special import stdtrit  # a tenth of a second that most imports can do without
+
+    values = np.asarray(samples, dtype=float)
+    count = len(values)
+    if count < 2:
+        return np.full(values.shape[1:], math.inf)
+    return stdtrit(count - 1, (1 + level) / 2) * values.std(axis=0, ddof=1) / math.sqrt(count)
+
+
+def mean_interval(samples: ArrayLike, level: float = LEVEL) -> Interval:
+    """Student's t interval for the mean of independent samples; unbounded for a single one."""
+    mean, margin = float(np.mean(np.asarray(samples, float))), float(mean_margin(samples, level))
+    return Interval(mean - margin, mean + margin)

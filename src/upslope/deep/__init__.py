@@ -1,0 +1,1 @@
+"""Policy gradient with neural networks. JAX is imported here and nowhere else."""

@@ -1,0 +1,1 @@
+"""Finding a Gymnasium environment and describing its spaces."""
