@@ -1,0 +1,213 @@
+"""Checking a model's numbers and putting them into rows: the step that every reader ends with."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from upslope.core.errors import InputError
+from upslope.mdp.compiled import in_threads, kernel, reordering_kernel
+from upslope.mdp.model import MDP
+from upslope.mdp.names import Names
+from upslope.mdp.rows import EXACT, INDEX, UNIT, Rows, rounding, with_endings
+
+MOST_STATES = 100_000_000  # and actions
+MOST_OUTCOMES = 2_000_000_000
+MOST_REWARD = 1e100
+ALWAYS_ROUNDING = 2e-6  # a sum this near 1 passes, which covers single precision
+
+
+class Pairs(NamedTuple):
+    """Rows of outcomes, in order of state and then action."""
+
+    state: np.ndarray
+    action: np.ndarray
+    first_outcome: np.ndarray
+    next_state: np.ndarray
+    probability: np.ndarray
+
+
+def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
+    sizes = n_states, n_actions, n_outcomes
+    limits = MOST_STATES, MOST_STATES, MOST_OUTCOMES
+    for kind, size, most in zip(("states", "actions", "outcomes"), sizes, limits, strict=True):
+        if size > most:
+            raise InputError(f"The model has {size:,} {kind}; the limit is {most:,}.")
+    if n_states == 0 or n_actions == 0:
+        raise InputError("A model needs at least one state and one action.")
+
+
+def from_outcomes(
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable],
+    state: np.ndarray,
+    action: np.ndarray,
+    next_state: np.ndarray,
+    probability: np.ndarray,
+    reward: np.ndarray,
+) -> MDP:
+    """A model from five columns with an entry for each outcome, in any order."""
+    check_size(len(states), len(actions), len(state))
+    key = state.astype(np.int64) * len(actions) + action
+    if (key[1:] < key[:-1]).any():
+        order = np.argsort(key, kind="stable")
+        key, next_state = key[order], next_state[order]
+        probability, reward = probability[order], reward[order]
+    first = np.flatnonzero(np.diff(key, prepend=-1))
+    owner, action = np.divmod(key[first], len(actions))
+    pairs = Pairs(owner, action, np.append(first, len(key)), next_state, probability)
+    return assemble(states, actions, pairs, reward, per_outcome=True)
+
+
+def from_episodic_outcomes(
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable],
+    may_start: np.ndarray,
+    *columns: np.ndarray,
+) -> MDP:
+    """Like `from_outcomes`, with a sixth column that marks the outcomes that end an episode.
+
+    A state that only such outcomes lead to, and in which no episode may start, is terminal whatever
+    actions it lists. If any other is entered that way, those outcomes lead to an added state.
+    """
+    state, action, next_state, probability, reward, ended = columns
+    terminal = np.zeros(len(states), np.bool_)
+    terminal[next_state[ended & (probability > 0)]] = True
+    terminal[next_state[~ended & (probability > 0)]] = False
+    terminal &= ~may_start
+    if (rerouted := ended & (probability > 0) & ~terminal[next_state]).any():
+        next_state = np.where(rerouted, len(states), next_state.astype(np.int64))
+        states = [*states, "end" if "end" not in states else "end of episode"]
+    kept = (column[~terminal[state]] for column in (state, action, next_state, probability, reward))
+    return from_outcomes(states, actions, *kept)
+
+
+def assemble(
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable],
+    pairs: Pairs,
+    reward: np.ndarray,
+    per_outcome: bool,
+) -> MDP:
+    """A model from rows, with a reward for each pair or for each outcome."""
+
+    def refuse(pair: int, problem: str) -> InputError:
+        place = f"State {states[pairs.state[pair]]!r}, action {actions[pairs.action[pair]]!r}"
+        return InputError(f"{place}: {problem}.")
+
+    first, successor = _indices(pairs.first_outcome), _indices(pairs.next_state)
+    probability, reward = _doubles(pairs.probability), _doubles(reward)
+    n_pairs = len(first) - 1
+    arguments = first, successor, probability, len(states)
+    if not all(in_threads(_are_plain, n_pairs, len(successor), *arguments)):
+        if len(successor) and successor.max() >= len(states):
+            outcome = int(successor.argmax())
+            raise refuse(_pair_of(first, outcome), "a next state is not one of the states")
+        given, probability = probability, np.empty_like(probability)
+        if (pair := _renormalise(first, given, probability)) >= 0:
+            raise refuse(pair, _fault(given[first[pair] : first[pair + 1]]))
+        if not probability.all():
+            possible = probability > 0
+            first = _indices(np.concatenate([[0], possible.cumsum()])[first])
+            successor, probability = successor[possible], probability[possible]
+            reward = reward[possible] if per_outcome else reward
+    if not max(reward.max(initial=0), -reward.min(initial=0)) <= MOST_REWARD:
+        bad = int(np.argmin(np.abs(reward) <= MOST_REWARD))
+        problem = (
+            f"the reward is {reward[bad]}; it must be finite, and at most {MOST_REWARD} in size"
+        )
+        raise refuse(_pair_of(first, bad) if per_outcome else bad, problem)
+    rows = Rows(first[:0], first, successor, probability, reward, EXACT)
+    if per_outcome:
+        rows = rows._replace(reward=np.empty(n_pairs), reward_error=np.empty(n_pairs))
+        if any(in_threads(_mean_rewards, n_pairs, len(successor), rows, reward)):
+            np.multiply(rows.reward_error, rounding(rows.lengths()), out=rows.reward_error)
+        else:
+            rows, per_outcome = rows._replace(reward_error=EXACT), False
+    counts = np.bincount(pairs.state, minlength=len(states))
+    rows, pair_action = with_endings(rows, counts, pairs.action.astype(np.int32))
+    names = Names("state", states), Names("action", actions)
+    return MDP(*names, rows, pair_action, reward if per_outcome else None)
+
+
+def _indices(array: np.ndarray) -> np.ndarray:
+    return np.require(array.view(INDEX) if array.dtype == np.int32 else array, INDEX, "CW")
+
+
+def _doubles(array: np.ndarray) -> np.ndarray:
+    return np.require(array, np.float64, "CW")
+
+
+def _pair_of(first: np.ndarray, outcome: int) -> int:
+    return int(np.searchsorted(first, outcome, side="right")) - 1
+
+
+def _fault(row: np.ndarray) -> str:
+    if not (row >= 0).all():
+        return f"a probability is {row[np.argmin(row >= 0)]}; each must be from 0 to 1"
+    return f"the probabilities sum to {row.sum():.10g}, and must sum to 1"
+
+
+@reordering_kernel
+def _are_plain(
+    first: np.ndarray,
+    successor: np.ndarray,
+    probability: np.ndarray,
+    n_states: int,
+    begin: int,
+    end: int,
+) -> bool:
+    """Whether these rows can be used as they are, which is the common case."""
+    faults = 0
+    for outcome in range(np.uint64(first[begin]), np.uint64(first[end])):
+        faults += successor[outcome] >= n_states
+    for pair in range(begin, end):
+        total = 0.0
+        for outcome in range(np.uint64(first[pair]), np.uint64(first[pair + 1])):
+            total += probability[outcome] if probability[outcome] > 0 else np.inf
+        faults += not abs(total - 1) <= 2 * UNIT * (first[pair + 1] - first[pair])
+    return faults == 0
+
+
+@kernel
+def _renormalise(first: np.ndarray, given: np.ndarray, probability: np.ndarray) -> int:
+    """Divide each row by its sum; return the first row that rounding cannot excuse, or -1."""
+    for pair in range(len(first) - 1):
+        row, total = given[first[pair] : first[pair + 1]], 0.0
+        for entry in row:
+            total += entry if entry >= 0 else np.nan
+        if not (abs(total - 1) <= ALWAYS_ROUNDING or _is_rounded(row, total)):
+            return pair
+        for outcome in range(first[pair], first[pair + 1]):
+            probability[outcome] = given[outcome] / total
+    return -1
+
+
+@kernel
+def _is_rounded(row: np.ndarray, total: float) -> bool:
+    """Whether the row could sum to 1 before it was written with three or more decimals."""
+    for decimals in range(3, 10):
+        scale, written, terms = 10.0**decimals, True, 0
+        for entry in row:
+            written &= abs(entry * scale - np.rint(entry * scale)) < 1e-7 * scale * entry + 1e-9
+            terms += entry > 0
+        if written:
+            return abs(total - 1) < min(0.499 * terms / scale, 0.005)
+    return False
+
+
+@kernel
+def _mean_rewards(rows: Rows, reward: np.ndarray, begin: int, end: int) -> bool:
+    """Fill in each mean, and the size of its terms if they differ; return whether any do."""
+    any_vary = False
+    for pair in range(begin, end):
+        first, mean, size, varies = rows.first_outcome[pair], 0.0, 0.0, False
+        for outcome in range(first, rows.first_outcome[pair + 1]):
+            mean += rows.probability[outcome] * reward[outcome]
+            size += rows.probability[outcome] * abs(reward[outcome])
+            varies |= reward[outcome] != reward[first]
+        rows.reward[pair], rows.reward_error[pair] = (
+            (mean, size) if varies else (reward[first], 0.0)
+        )
+        any_vary |= varies
+    return any_vary

@@ -1,0 +1,172 @@
+"""Users' policies, in their many forms, as a probability for each of a model's pairs."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from upslope.core.errors import InputError
+from upslope.mdp.model import MDP
+from upslope.mdp.names import Names, numbers
+
+SUM_TOLERANCE = 1.5e-3  # passes 0.333 three times
+
+
+def pair_weights(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
+    """The probability of taking each pair: `[pair]`, or `[step, pair]` if the step matters."""
+    if isinstance(policy, str) and policy == "uniform":
+        return _normalised(mdp, 1 / np.diff(mdp.rows.first_pair)[mdp.rows.owners()])
+    if isinstance(policy, str | os.PathLike):
+        weights = _from_file(mdp, Path(policy), horizon)
+    elif isinstance(policy, Mapping):
+        weights = _from_mapping(mdp, policy)
+    elif hasattr(policy, "columns"):
+        weights = _from_table(mdp, policy, horizon)
+    else:
+        weights = _from_array(mdp, policy, horizon)
+    return _normalised(mdp, weights)
+
+
+def _from_array(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
+    n_states, table = mdp.n_states, (mdp.n_states, mdp.n_actions)
+    if isinstance(policy, list | tuple) and any(isinstance(item, str) for item in policy):
+        policy = [-1 if name is None else mdp.actions.index(name) for name in policy]
+    array = numbers("A policy", policy)
+    by_step = array.shape == (horizon, n_states)
+    if by_step and array.shape == table:  # only the type tells the two forms apart
+        by_step = np.asarray(policy).dtype.kind in "iu"
+    if by_step or array.shape == (n_states,):
+        if ((array % 1 != 0) | (array < -1) | (array >= mdp.n_actions)).any():
+            raise InputError(f"A policy's actions are numbered from 0 to {mdp.n_actions - 1}.")
+        *step, state = np.nonzero(array >= 0)
+        action, weight = array[*step, state].astype(np.int64), np.ones(len(state))
+    elif array.shape in (table, (horizon, *table)):
+        *step, state, action = np.nonzero(array)
+        weight = array[*step, state, action]
+    else:
+        steps = f", or either with a leading axis of {horizon} steps" if horizon else ""
+        raise InputError(
+            f"The policy has shape {array.shape}; it must be {table[:1]} for actions, or {table} "
+            f"for their probabilities{steps}."
+        )
+    return _scatter(mdp, state, action, weight, step[0] if step else None, horizon)
+
+
+def _from_mapping(mdp: MDP, policy: Mapping[Any, Any]) -> np.ndarray:
+    entries = [
+        (mdp.states.index(state), mdp.actions.index(action), weight)
+        for state, taken in policy.items()
+        for action, weight in (taken if isinstance(taken, Mapping) else {taken: 1}).items()
+        if action is not None
+    ]
+    state, action, weight = numbers("A policy", entries).reshape(-1, 3).T
+    return _scatter(mdp, state.astype(np.int64), action.astype(np.int64), weight)
+
+
+def _from_file(mdp: MDP, path: Path, horizon: int | None) -> np.ndarray:
+    if not path.is_file():
+        raise InputError(f'There is no policy file {path}; give a file, or "uniform".')
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        from upslope.mdp.arrays import read_arrays
+
+        if len(found := read_arrays(path, {"policy", "expert_policy"})) != 1:
+            raise InputError(f"{path} needs one array named policy (or expert_policy).")
+        return _from_array(mdp, *found.values(), horizon)
+    if suffix not in (".npy", ".json"):
+        return _from_table(mdp, path, horizon)
+    try:
+        saved = np.load(path) if suffix == ".npy" else json.loads(path.read_bytes())
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    if not isinstance(saved, Mapping):
+        return _from_array(mdp, saved, horizon)
+    if "error_bound" in saved and "policy" in saved:  # what `solve --json` printed
+        if saved.get("horizon"):
+            raise InputError(f"{path} holds step 0 only; save a policy for every step with --out.")
+        saved = saved["policy"]
+    return _from_mapping(mdp, saved)
+
+
+def _from_table(mdp: MDP, source: Any, horizon: int | None) -> np.ndarray:
+    from upslope.core.tables import read_table
+    from upslope.mdp.table import ACTION, PROBABILITY, STATE
+
+    table = read_table(source, expect=["state", "action"])
+
+    def positions(names: Names, column: str, allow_empty: bool) -> np.ndarray:
+        labels = table.labels(column, allow_empty)
+        found = {label: names.find(label) if label else -1 for label in labels.unique()}
+        for row in labels.is_in([label for label in found if found[label] is None]).arg_true():
+            where = table.where(row, column)
+            raise InputError(f"{where}: the model has no {names.kind} {labels[row]!r}.")
+        return labels.replace_strict(found).to_numpy()
+
+    state = positions(mdp.states, table.column(*STATE), False)
+    action = positions(mdp.actions, table.column(*ACTION, "policy"), True)
+    acts, chances = action >= 0, table.find(*PROBABILITY)
+    weight = table.numbers(chances, allow_empty=True) if chances else np.ones(len(table))
+    step = None
+    if table.find("step"):
+        step = table.numbers("step")[acts]
+        if horizon is None or ((step % 1 != 0) | (step < 0) | (step >= horizon)).any():
+            raise InputError(
+                f"{table.name} has steps {step.min():g} to {step.max():g}; they must count from 0 "
+                "to one less than the horizon."
+            )
+        step = step.astype(np.int64)
+    return _scatter(mdp, state[acts], action[acts], weight[acts], step, horizon)
+
+
+def _scatter(
+    mdp: MDP,
+    state: np.ndarray,
+    action: np.ndarray,
+    weight: np.ndarray,
+    step: np.ndarray | None = None,
+    horizon: int | None = None,
+) -> np.ndarray:
+    rows, width = mdp.rows, mdp.n_actions + 1
+    keys, wanted = rows.owners() * width + mdp.pair_action, state * width + action
+    pair = np.minimum(np.searchsorted(keys, wanted), rows.n_pairs - 1)
+    # What a policy says about a terminal state does not matter.
+    known = keys[pair] == wanted
+    bad = ~(weight >= 0)
+    if not known.all():
+        bad |= ~known & (weight > 0) & ~mdp.terminal[state]
+    for entry in np.flatnonzero(bad):
+        taken = f"action {mdp.actions[action[entry]]!r} in state {mdp.states[state[entry]]!r}"
+        problem = "where it is not allowed" if weight[entry] > 0 else f"with chance {weight[entry]}"
+        raise InputError(f"The policy takes {taken}, {problem}.")
+    if step is None or horizon is None:
+        return np.bincount(pair, weight * known, rows.n_pairs).astype(float)
+    weights = np.bincount(step * rows.n_pairs + pair, weight * known, horizon * rows.n_pairs)
+    return weights.astype(float).reshape(horizon, -1)
+
+
+def _normalised(mdp: MDP, weights: np.ndarray) -> np.ndarray:
+    first_pair = mdp.rows.first_pair[:-1]
+    totals = np.add.reduceat(weights, first_pair, axis=-1)
+    wrong = ~(np.abs(totals - 1) <= SUM_TOLERANCE)
+    if wrong.any():
+        wrong &= ~mdp.terminal & (np.diff(mdp.rows.first_pair) > 1) | (totals != 0)
+    for *step, state in np.argwhere(wrong):
+        total = totals[*step, state]
+        if total != 0 or _choice_matters(mdp, state):
+            place = f"state {mdp.states[state]!r}" + (f" at step {step[0]}" if step else "")
+            if total == 0:
+                raise InputError(f"The policy has no action for {place}.")
+            raise InputError(f"The policy's probabilities for {place} sum to {total:.10g}, not 1.")
+    weights[..., first_pair] += totals == 0
+    return weights / np.repeat(totals + (totals == 0), np.diff(mdp.rows.first_pair), axis=-1)
+
+
+def _choice_matters(mdp: MDP, state: int) -> bool:
+    rows, effects = mdp.rows, set()
+    for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
+        row = slice(rows.first_outcome[pair], rows.first_outcome[pair + 1])
+        effects.add((rows.reward[pair], *rows.next_state[row], *rows.probability[row]))
+    return len(effects) > 1

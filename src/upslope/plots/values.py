@@ -1,0 +1,58 @@
+"""The values and the policy of a solved model."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from upslope.mdp.grid import MOVES
+from upslope.mdp.solution import Solution
+from upslope.plots.figure import Plot, literal, new_plot
+
+MOST_NUMBERS = 12  # cells across, up to which each shows its value
+MOST_ARROWS = 40  # across; a larger grid shows those of evenly spaced cells
+MOST_BARS = 30
+
+
+def plot_values(solution: Solution) -> Plot:
+    title = f"{'Optimal' if solution.optimal else 'Expected'} {solution.criterion}"
+    values, mdp = solution.at_step(solution.values), solution.mdp
+    if mdp.cells is not None:
+        figure, axes = new_plot(title, "", "")
+        _draw_grid(axes, solution, mdp.cells)
+        return figure
+    figure, axes = new_plot(title, "state", "value")
+    if mdp.n_states > MOST_BARS:
+        axes.plot(values, linewidth=1)
+        return figure
+    actions = [*mdp.actions.texts, "terminal"]
+    bars = axes.bar(range(mdp.n_states), values)
+    taken = [literal(actions[action]) for action in solution.at_step(solution.policy)]
+    axes.bar_label(bars, taken, fontsize=8)
+    names = [literal(name) for name in mdp.states.texts]
+    axes.set_xticks(range(mdp.n_states), names, rotation=90 * (sum(map(len, names)) > 60))
+    return figure
+
+
+def _draw_grid(axes: Axes, solution: Solution, cells: np.ndarray) -> None:
+    mdp, wall, across = solution.mdp, cells < 0, max(cells.shape)
+    values = solution.at_step(solution.values)[cells]
+    policy = np.where(wall, -1, solution.at_step(solution.policy)[cells])
+    ended = ~wall & mdp.terminal[cells]
+    image = axes.imshow(np.ma.array(values, mask=wall | ended), cmap="summer")
+    axes.figure.colorbar(image, label="value")
+    axes.imshow(np.ma.array(wall, mask=~wall), cmap="gray_r", vmin=0, vmax=1.3)
+    axes.grid(False)
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(True)
+
+    stride = -(-across // MOST_ARROWS)
+    row, column = stride * np.argwhere((policy >= 0)[::stride, ::stride]).T
+    down, right = np.array([MOVES.get(name, (0, 0)) for name in mdp.actions])[policy[row, column]].T
+    lift = 0.15 * (across <= MOST_NUMBERS)
+    if len(row):  # an action that stays put shows as a dot
+        style = {"angles": "xy", "scale_units": "xy", "units": "xy", "pivot": "middle"}
+        size = {"scale": (1.4 + 6 * lift) / stride, "width": (0.08 - lift / 3) * stride}
+        axes.quiver(column, row - lift, right, down, **style, **size)
+    if across <= MOST_NUMBERS:
+        for row, column in np.argwhere(~wall):
+            text = "end" if ended[row, column] else f"{values[row, column]:.3g}"
+            axes.text(column, row + 0.25, text, ha="center", va="center", fontsize=11 - across / 2)
