@@ -16,6 +16,14 @@ _HOMES = {
     "stream": "online",
     "Bandit": "bandits",
     "train": "deep.train",
+    "load": "deep.folder",
+    "evaluate": "deep.replay",
+    "watch": "deep.replay",
+    "Settings": "deep.settings",
+    "Metrics": "deep.metrics",
+    "Policy": "deep.policy",
+    "Run": "deep.run",
+    "CompiledEnv": "deep.compiled.protocol",
 }
 _PACKAGES = ("bandits", "mdp", "online")
 

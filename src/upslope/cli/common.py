@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
@@ -64,6 +64,19 @@ def comma_list(item: Callable[[str], Any]) -> Parameter:
         return tuple(item(part.strip()) for token in tokens for part in token.value.split(","))
 
     return Parameter(converter=convert, n_tokens=1, allow_leading_hyphen=True)
+
+
+def _json_object(_: Any, tokens: Sequence[Token]) -> dict[str, Any]:
+    found = json.loads(tokens[-1].value)
+    if not isinstance(found, dict):
+        raise ValueError('give a JSON object, such as {"size": 8}')
+    return found
+
+
+JsonObject = Annotated[
+    dict[str, Any] | None,
+    Parameter(converter=_json_object, accepts_keys=False, n_tokens=1, metavar="JSON"),
+]
 
 
 @contextmanager

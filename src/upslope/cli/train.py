@@ -1,0 +1,52 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import upslope
+from upslope.cli.common import JsonObject, PlottedOutput, comma_list
+from upslope.deep.settings import Settings
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class SettingFlags(Settings):
+    """A flag for each setting. It parses to a dict of those that were typed, since presets and
+    resumed runs supply the rest."""
+
+    hidden: Annotated[tuple[int, ...], comma_list(int)] = Settings.hidden
+    env_args: JsonObject = None  # type: ignore[assignment]
+    compiled: Annotated[bool, Parameter(negative="--no-compiled")] = True
+
+    def __new__(cls, **typed: Any) -> Any:
+        return typed
+
+
+def train(
+    env: str,
+    /,
+    *,
+    out: Path | None = None,
+    resume: bool = False,
+    network: str | None = None,
+    settings: SettingFlags | None = None,
+    output: PlottedOutput = PlottedOutput(),
+) -> None:
+    """Learn a policy from a simulator.
+
+    Args:
+        env: A Gymnasium id, file.py:callable, or a model as for `solve`.
+        out: The run's folder; a new one under runs/ unless given.
+        resume: Continue the run in --out, or this environment's latest under runs/.
+        network: file.py:callable that makes a network of your own.
+    """
+    from upslope.deep.folder import default_folder
+
+    typed: Any = settings or {}
+    folder = out or default_folder(env, resume)
+    output.run(
+        lambda progress: upslope.train(
+            env, out=folder, resume=resume, network=network, progress=progress, **typed
+        )
+    )

@@ -1,0 +1,69 @@
+"""From a rollout to what the networks learn from: credit for the actor, targets for the critic."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from upslope.deep import returns
+from upslope.deep.agent import Agent, Weights
+from upslope.deep.rollout import Rollout
+from upslope.deep.settings import Baseline, Credit
+
+
+class Assessment(NamedTuple):
+    """Each is [streams, T, E], in the rewards' own units."""
+
+    credit: Array
+    targets: Array
+    values: Array
+
+
+def assess(
+    agent: Agent,
+    weights: Weights,
+    rollout: Rollout,
+    rewards: Array,
+    credit: Credit,
+    baseline: Baseline,
+    gamma: ArrayLike,
+    gae_lambda: ArrayLike,
+) -> Assessment:
+    """Judge each step of `rollout` by `rewards` [streams, T, E]."""
+    raw = rollout.observations
+    values = agent.values(weights, raw.reshape(len(raw), -1)).reshape(rewards.shape)
+    next_is_live = jnp.concatenate([rollout.live[1:], jnp.zeros_like(rollout.live[:1])])
+    continues = next_is_live & ~rollout.ended
+    rewards = jnp.where(rollout.live, rewards, 0)
+    if credit == "advantage":
+        following = jnp.where(continues, jnp.roll(values, -1, axis=1), 0)
+        cut_off = rollout.live & ~continues & ~rollout.terminated
+        next_values = _value_cut_offs(agent, weights, rollout, cut_off, following)
+        found = returns.advantages(rewards, values, next_values, continues, gamma, gae_lambda)
+        return Assessment(found, found + values, values)
+    to_go = returns.discounted_sums(rewards, continues * jnp.asarray(gamma))
+    return Assessment(
+        returns.episode_credit(credit, baseline, rewards, to_go, values), to_go, values
+    )
+
+
+def _value_cut_offs(
+    agent: Agent, weights: Weights, rollout: Rollout, cut_off: Array, next_values: Array
+) -> Array:
+    """Fill in V(s') where a time limit or the batch's end interrupted an episode.
+
+    Such rows are few, so each round takes one per copy; valuing every s' would double the work.
+    """
+    times = jnp.arange(len(cut_off))[:, None]
+
+    def one_per_copy(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        waiting, filled = carry
+        latest = jnp.where(waiting, times, 0).max(0)
+        raw = jnp.take_along_axis(rollout.next_observations, latest[None, None], 1, mode="clip")
+        served = waiting & (times == latest)
+        return waiting & ~served, jnp.where(
+            served, agent.values(weights, raw[:, 0])[:, None], filled
+        )
+
+    return lax.while_loop(lambda carry: carry[0].any(), one_per_copy, (cut_off, next_values))[1]

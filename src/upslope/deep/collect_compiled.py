@@ -1,0 +1,218 @@
+"""Experience from a compiled environment: many updates, rollouts included, in one program."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from upslope.core.errors import InputError
+from upslope.deep.agent import Agent, Weights
+from upslope.deep.compiled.protocol import CompiledEnv, as_key
+from upslope.deep.metrics import Report
+from upslope.deep.rollout import Rollout
+from upslope.deep.runtime import compile_program, on_devices
+from upslope.deep.settings import MOST_STEPS, Settings
+from upslope.deep.streams import Stream, generator
+from upslope.deep.update import Knobs, Recipe, State, update
+
+STEPS_PER_CALL = 16_384
+"""Enough to hide the cost of a call, and few enough to answer Ctrl-C at once."""
+_NOISE_PER_CALL = 2**22
+
+
+class Episodes(NamedTuple):
+    """The episodes under way, with a copy in each column."""
+
+    states: Any
+    ages: Any
+    """Steps so far; -1 asks for a fresh start."""
+
+
+class Draws(NamedTuple):
+    """One update's randomness. NumPy draws it faster than XLA, with nothing to compile."""
+
+    noise: Any
+    keys: Any
+    """[T + 1, 2, E, 2]: bits for each copy's reset and step."""
+    order: Any
+
+
+class CompiledCollector:
+    def __init__(
+        self, env: CompiledEnv, horizon: int | None, recipe: Recipe, settings: Settings
+    ) -> None:
+        if recipe.whole_episodes and horizon is None:
+            raise InputError("Whole episodes of a compiled environment need --horizon.")
+        self._recipe, self._seed = recipe, settings.seed
+        self._shape = (
+            horizon if horizon and recipe.whole_episodes else settings.rollout,
+            settings.envs,
+        )
+        samples = self._shape[0] * self._shape[1]
+        recipe.check_batch_size(samples)
+        per_call = min(STEPS_PER_CALL, _NOISE_PER_CALL // recipe.agent.spaces.actions.size)
+        self._block = max(1, per_call // samples)
+        arrays, rest = eqx.partition(env, eqx.is_array)
+        self._program = _program(_Static(rest), recipe)
+        self._fixed = on_devices((arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)))
+        self._draws = lru_cache(2)(self._draw)
+        start = jax.eval_shape(lambda: env.reset(jax.random.key(0)))
+        states = jax.tree.map(
+            lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start
+        )
+        self.initial = Episodes(states, np.full(settings.envs, -1, np.int32))
+
+    def advance(
+        self, state: State, episodes: Episodes, done: int, most: int
+    ) -> tuple[State, Episodes, Report]:
+        """Make up to `most` updates after the `done` so far.
+
+        Randomness is drawn by block, so a run is the same wherever it was interrupted.
+        """
+        block, first = divmod(done, self._block)
+        stop = min(self._block, first + most)
+        if isinstance(episodes.ages, np.ndarray):
+            state, episodes = on_devices((state, episodes))
+        span = np.array([first, stop], np.int32)
+        state, episodes, reached, report = self._program(
+            *self._fixed, state, episodes, self._draws(block), span
+        )
+        self._draws(block + 1)  # while the program runs
+        rows = slice(first, int(reached))
+        return state, episodes, jax.tree.map(lambda part: np.asarray(part)[rows], report)
+
+    def close(self) -> None:
+        self._draws.cache_clear()
+
+    def _draw(self, block: int) -> Draws:
+        random = generator(self._seed, Stream.TRAINING, block)
+        length, envs = self._shape
+        bits = random.bit_generator.random_raw((self._block, length + 1, 2, envs, 1))
+        return Draws(
+            self._recipe.agent.draw_noise(random, self._block, length, envs),
+            bits.view(np.uint32),
+            self._recipe.draw_orders(random, self._block, length * envs),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Static:
+    """An environment less its arrays, as a cache key. Gymnasium's spaces have no hash."""
+
+    env: CompiledEnv
+
+    def __hash__(self) -> int:
+        return hash(type(self.env))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Static) and bool(eqx.tree_equal(self.env, other.env))
+
+
+@lru_cache(32)
+def _program(static: _Static, recipe: Recipe) -> Callable[..., Any]:
+    def train(
+        arrays: CompiledEnv,
+        knobs: Knobs,
+        horizon: Array,
+        state: State,
+        episodes: Episodes,
+        draws: Draws,
+        span: Array,
+    ) -> tuple[State, Episodes, Array, Report]:
+        env = eqx.combine(arrays, static.env)
+        block, length, _, envs = draws.noise.shape
+
+        def iterate(carry: Any) -> Any:
+            state, episodes, index, reports = carry
+            mine = jax.tree.map(
+                lambda part: lax.dynamic_index_in_dim(part, index, keepdims=False), draws
+            )
+            budget = None if recipe.whole_episodes else knobs.steps - state.steps
+            episodes, rollout = collect(
+                env, recipe.agent, state.weights, episodes, mine, horizon, budget
+            )
+            state, diagnostics = update(recipe, knobs, state, rollout, mine.order)
+            report = Report.of(recipe.agent.spaces, rollout, diagnostics)
+            reports = jax.tree.map(
+                partial(lax.dynamic_update_index_in_dim, index=index, axis=0), reports, report
+            )
+            return state, episodes, index + 1, reports
+
+        def unfinished(carry: Any) -> Array:
+            return (carry[2] < span[1]) & (carry[0].steps < knobs.steps)
+
+        reports = Report.blank(block, length, envs)
+        return lax.while_loop(unfinished, iterate, (state, episodes, span[0], reports))
+
+    return compile_program(train)
+
+
+def collect(
+    env: CompiledEnv,
+    agent: Agent,
+    weights: Weights,
+    episodes: Episodes,
+    draws: Draws,
+    horizon: Array,
+    budget: Array | None,
+) -> tuple[Episodes, Rollout]:
+    """Continue `episodes` for at most `budget` steps; with None, play one new episode per copy."""
+    length, _, envs = draws.noise.shape
+    decide, actions = agent.decider(weights), agent.spaces.actions
+
+    def each(function: Callable[..., Any], in_axes: Any = -1) -> Callable[..., Any]:
+        return jax.vmap(function, in_axes, out_axes=-1)
+
+    def typed(states: Any) -> Any:
+        return jax.tree.map(lambda new, old: new.astype(old.dtype), states, episodes.states)
+
+    def observe(states: Any) -> Array:
+        return each(env.observe)(states).reshape(-1, envs).astype(jnp.float32)
+
+    def step(carry: tuple[Episodes, Array], drawn: Any) -> Any:
+        (states, ages), allowance = carry
+        noise, bits, restarts = drawn
+        raw, masks = observe(states), each(env.action_mask)(states)
+        chosen = decide(raw, masks, noise)
+        following, rewards, terminated = each(env.step, (-1, 0, 0))(
+            states, actions.to_env(chosen), as_key(bits)
+        )
+        following, terminated = typed(following), terminated.astype(bool)
+        live, ended = allowance > 0, terminated | (ages + 1 >= horizon)
+        row = Rollout(
+            raw,
+            masks,
+            chosen,
+            rewards.astype(jnp.float32),
+            observe(following),
+            terminated,
+            ended,
+            live,
+        )
+        moved = _select(
+            ended, Episodes(restarts, jnp.zeros_like(ages)), Episodes(following, ages + 1)
+        )
+        allowance = allowance - 1 if budget is not None else jnp.where(ended, 0, allowance)
+        return (_select(live, moved, Episodes(states, ages)), allowance), row
+
+    # Start states are drawn for all steps at once, which keeps the sequential loop short.
+    starts = typed(jax.vmap(each(env.reset, 0))(as_key(draws.keys[:, 0])))
+    fresh = Episodes(jax.tree.map(lambda part: part[-1], starts), jnp.zeros(envs, jnp.int32))
+    if budget is None:
+        episodes, allowance = fresh, jnp.ones(envs, jnp.int32)
+    else:
+        episodes = _select(episodes.ages < 0, fresh, episodes)
+        allowance = (budget - jnp.arange(envs, dtype=jnp.int32) + envs - 1) // envs
+    drawn = (draws.noise, draws.keys[:-1, 1], jax.tree.map(lambda part: part[:-1], starts))
+    (episodes, _), rows = lax.scan(step, (episodes, allowance), drawn)
+    return episodes, jax.tree.map(lambda part: jnp.moveaxis(part, 0, -2), rows)
+
+
+def _select(which: Array, chosen: Episodes, otherwise: Episodes) -> Episodes:
+    return jax.tree.map(partial(jnp.where, which), chosen, otherwise)

@@ -1,0 +1,140 @@
+"""Experience from any Gymnasium environment: a loop on the host, then the compiled update."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+
+from upslope.core.errors import UpslopeError
+from upslope.deep.agent import Weights
+from upslope.deep.metrics import Report, gave
+from upslope.deep.rollout import Rollout
+from upslope.deep.runtime import compile_program, on_devices
+from upslope.deep.settings import Settings
+from upslope.deep.streams import Stream, environment_seeds, generator
+from upslope.deep.update import Knobs, Recipe, State, update
+from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
+
+_SHORTEST_PADDING = 32
+
+
+class PythonCollector:
+    initial = None
+    """The environments' inner state cannot be saved, so a resumed run starts new episodes."""
+
+    def __init__(
+        self, make: Callable[[], gymnasium.Env], recipe: Recipe, settings: Settings
+    ) -> None:
+        if not recipe.whole_episodes:
+            recipe.check_batch_size(settings.rollout * settings.envs)
+        self._recipe, self._settings = recipe, settings
+        self._copies = Copies(make, settings.envs, recipe.agent.spaces)
+        self._knobs = on_devices(Knobs.of(settings))
+        self._started = False
+        self._rows = 0 if recipe.whole_episodes else settings.rollout
+
+    def advance(
+        self, state: State, episodes: None, done: int, most: int
+    ) -> tuple[State, None, Report]:
+        """Make one update after the `done` so far."""
+        seed, recipe = self._settings.seed, self._recipe
+        if not self._started:
+            seeds = environment_seeds(
+                generator(seed, Stream.ENVIRONMENTS, done), self._settings.envs
+            )
+            for index, copy_seed in enumerate(seeds):
+                self._copies.reset(index, copy_seed)
+            state, self._started = on_devices(state), True
+        random = generator(seed, Stream.TRAINING, done)
+        weights, steps = jax.tree.map(np.asarray, (state.weights, state.steps))
+        rollout = self._collect(weights, random, int(steps))
+        orders = recipe.draw_orders(random, 1, rollout.live.size)
+        state, diagnostics = _program(recipe)(
+            self._knobs, state, rollout, None if orders is None else orders[0]
+        )
+        report = Report.of(recipe.agent.spaces, rollout, diagnostics)
+        return state, None, jax.tree.map(lambda part: np.asarray(part)[None], report)
+
+    def close(self) -> None:
+        self._copies.close()
+
+    def _collect(self, weights: Weights, random: np.random.Generator, steps: int) -> Rollout:
+        copies, agent, whole = self._copies, self._recipe.agent, self._recipe.whole_episodes
+        envs, decide = self._settings.envs, agent.decider(weights)
+        chunk = _SHORTEST_PADDING if whole else self._settings.rollout
+        active = list(range(envs))
+        if not whole:
+            del active[self._settings.steps - steps :]
+        rows: list[tuple[Any, ...]] = []
+        while active and (whole or len(rows) < chunk):
+            if len(rows) % chunk == 0:
+                noise = agent.draw_noise(random, chunk, envs)
+            if (index := copies.broken(active)) is not None:
+                raise UpslopeError(
+                    f"{gave(agent.spaces.observations.fault)} at step {max(steps - len(active) + index + 1, 0):,}."
+                )
+            raw = copies.observations.copy()
+            masks = None if copies.masks is None else copies.masks.copy()
+            actions = decide(*copies.columns(), noise[len(rows) % chunk])
+            step = copies.step(active, actions)
+            rows.append((active, raw, masks, actions, copies.observations.copy(), *step))
+            for index in step.ended:
+                copies.reset(index)
+            steps += len(active)
+            if whole:
+                active = [index for index in active if index not in step.ended]
+                if active and len(rows) >= (copies.limit or LONGEST_EPISODE):
+                    raise EndlessEpisodeError
+            elif self._settings.steps - steps < envs:
+                active = active[: self._settings.steps - steps]
+        if whole and len(rows) > self._rows:
+            # Each length compiles anew, so lengths only grow, and by large strides.
+            self._rows = min(max(4 * len(rows), _SHORTEST_PADDING), copies.limit or LONGEST_EPISODE)
+            self._recipe.check_batch_size(self._rows * envs)
+        return _as_rollout(rows, self._rows, envs, copies.masks)
+
+
+def _as_rollout(
+    rows: list[tuple[Any, ...]], length: int, envs: int, latest_masks: np.ndarray | None
+) -> Rollout:
+    stepped, raw, masks, actions, following, rewards, terminated, ended = zip(*rows, strict=True)
+
+    def by_column(parts: Any, dtype: type) -> np.ndarray:
+        """[T][E, size] -> [size, length, E]"""
+        stacked = np.array(parts, dtype).transpose(2, 0, 1)
+        return np.pad(stacked, ((0, 0), (0, length - len(rows)), (0, 0)), mode="edge")
+
+    def flags(copies_by_time: Any) -> np.ndarray:
+        table = np.zeros((length, envs), bool)
+        times = np.repeat(np.arange(len(rows)), [len(copies) for copies in copies_by_time])
+        table[times, [index for copies in copies_by_time for index in copies]] = True
+        return table
+
+    live = flags(stepped)
+
+    def at_live(values: Any, dtype: type) -> np.ndarray:
+        table = np.zeros((length, envs), dtype)
+        with np.errstate(over="ignore"):  # an infinite reward is reported with its step
+            table[live] = [value for row in values for value in row]
+        return table
+
+    if latest_masks is not None:  # some environments give a mask only now and then
+        masks = tuple(np.ones_like(latest_masks) if mask is None else mask for mask in masks)
+    return Rollout(
+        by_column(raw, np.float32),
+        None if latest_masks is None else by_column(masks, bool),
+        by_column(np.swapaxes(actions, 1, 2), np.float32),
+        at_live(rewards, np.float32),
+        by_column(following, np.float32),
+        at_live(terminated, bool),
+        flags(ended),
+        live,
+    )
+
+
+@lru_cache(32)
+def _program(recipe: Recipe) -> Callable[..., Any]:
+    return compile_program(partial(update, recipe))

@@ -1,0 +1,1 @@
+"""Environments written in JAX, whose rollouts compile into the training program."""

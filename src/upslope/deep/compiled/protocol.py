@@ -1,0 +1,106 @@
+"""What a compiled environment provides, and how it is played as a Gymnasium one."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import gymnasium
+import jax
+import numpy as np
+from jax import Array
+
+from upslope.core.errors import InputError
+from upslope.envs.spaces import Spaces
+
+
+class CompiledEnv(eqx.Module):
+    """One copy of an environment, as pure JAX functions of a state (any tree of arrays).
+
+    Give it `observation_space` and `action_space` (Gymnasium's), and optionally `horizon`, the
+    step at which episodes are cut off. The trainer makes the copies, counts steps and restarts
+    episodes. As in any Equinox module, annotated attributes are constructor arguments.
+    """
+
+    if TYPE_CHECKING:  # as fields, these would become arguments of every subclass
+
+        @property
+        def observation_space(self) -> gymnasium.Space: ...
+        @property
+        def action_space(self) -> gymnasium.Space: ...
+
+    @abstractmethod
+    def reset(self, key: Array) -> Any:
+        """A start state."""
+
+    @abstractmethod
+    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, Any, Any]:
+        """The next state, the reward, and whether the episode has terminated."""
+
+    def observe(self, state: Any) -> Array:
+        """What the policy sees; the state itself unless this is overridden."""
+        return state
+
+    def action_mask(self, state: Any) -> Array | None:
+        """The discrete actions that are allowed; None allows all."""
+        return None
+
+
+def check_shapes(env: CompiledEnv, spaces: Spaces) -> None:
+    """Name a breach of the protocol, which JAX would report from deep inside the rollout."""
+
+    def one_step(key: Array) -> Any:
+        state = env.reset(key)
+        action = np.zeros(env.action_space.shape or (), env.action_space.dtype)
+        outcome = env.step(state, jax.numpy.asarray(action), key)
+        if not (isinstance(outcome, tuple) and len(outcome) == 3):
+            raise InputError("A compiled step must return (state, reward, terminated).")
+        return state, *outcome, env.observe(state), env.action_mask(state)
+
+    first, state, reward, terminated, observation, mask = jax.eval_shape(
+        lambda: one_step(jax.random.key(0))
+    )
+    if jax.tree.map(np.shape, first) != jax.tree.map(np.shape, state):
+        raise InputError(f"reset and step must give states of one shape, not {first} and {state}.")
+    if reward.shape or terminated.shape:
+        raise InputError("A compiled step's reward and terminated must each be one number.")
+    if getattr(observation, "size", None) != spaces.observations.size:
+        raise InputError(f"observe gives {observation}, which does not fit observation_space.")
+    if mask is not None and mask.shape != (spaces.actions.size,):
+        raise InputError(f"action_mask must have shape ({spaces.actions.size},), not {mask.shape}.")
+
+
+class PlayedEnv(gymnasium.Env):
+    """A compiled environment, one step at a time, for scoring."""
+
+    def __init__(self, env: CompiledEnv) -> None:
+        self.env = env
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self._state: Any = None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observation, _, _, _, info = self._advance(None, None)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self._advance(self._state, np.asarray(action))
+
+    def _advance(self, state: Any, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        key = self.np_random.integers(2**32, size=2, dtype=np.uint32)
+        self._state, observation, reward, terminated, mask = _play(self.env, state, action, key)
+        info = {} if mask is None else {"action_mask": np.asarray(mask)}
+        return np.asarray(observation), float(reward), bool(terminated), False, info
+
+
+def as_key(bits: Array) -> Array:
+    """A JAX key from two 32-bit numbers that NumPy drew."""
+    return jax.random.wrap_key_data(bits, impl="threefry2x32")
+
+
+@eqx.filter_jit
+def _play(env: CompiledEnv, state: Any, action: Any, bits: Array) -> tuple[Any, ...]:
+    if action is None:
+        state, reward, terminated = env.reset(as_key(bits)), 0.0, False
+    else:
+        state, reward, terminated = env.step(state, action, as_key(bits))
+    return state, env.observe(state), reward, terminated, env.action_mask(state)

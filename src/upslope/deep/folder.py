@@ -1,0 +1,155 @@
+"""A run's folder: settings.json, metrics.csv and checkpoint.safetensors."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from upslope.core.archive import Archive, read_archive, write_archive
+from upslope.core.errors import InputError
+from upslope.core.files import PathLike, atomic_path
+from upslope.deep.agent import Agent, Scale, Weights
+from upslope.deep.metrics import Metrics
+from upslope.deep.policy import Origin, Policy
+from upslope.envs.find import load_callable
+from upslope.envs.spaces import Spaces
+
+FORMAT_VERSION = 1
+_KIND = "run"
+_LOCK = ".lock"
+
+NetworkSource = Callable[..., Any] | str | None
+
+
+class RunFolder:
+    """The checkpoint alone restores a run. The other two files are for people and their tools."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.metrics = self.path / "metrics.csv"
+
+    def check_unused(self) -> None:
+        if self.checkpoint.exists():
+            raise InputError(f"{self.path} holds a run; pass --resume, or choose another --out.")
+        # Scratch files may be left by a run that was killed before its first checkpoint.
+        if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+            raise InputError(
+                f"{self.path} exists and is not an empty folder; choose another --out."
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out. The system frees the lock however this process ends."""
+        import filelock
+
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"Another run is writing to {self.path}.") from None
+        with lock:
+            for leftover in self.path.glob(".*.partial.*"):
+                leftover.unlink()
+            yield
+
+    def read(self) -> Archive:
+        if not self.checkpoint.is_file():
+            raise InputError(f"There is no saved run in {self.path}.")
+        return read_archive(self.checkpoint, _KIND, FORMAT_VERSION)
+
+    def save(self, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
+        write_archive(self.checkpoint, _KIND, FORMAT_VERSION, arrays, header)
+
+    def begin(self, header: dict[str, Any], updates: int, keep: Callable[[Metrics], None]) -> None:
+        """Write the settings, and cut the metrics back to the checkpoint's `updates`."""
+        versions = {name: version(name) for name in ("upslope", "jax", "numpy", "gymnasium")}
+        described = {"version": FORMAT_VERSION, **header, "versions": versions}
+        with atomic_path(self.path / "settings.json") as scratch:
+            scratch.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
+        with atomic_path(self.metrics) as scratch, scratch.open("w", encoding="utf-8") as file:
+            file.write(",".join(Metrics._fields) + "\n")
+            for row in self._logged(updates):
+                file.write(_line(row))
+                keep(row)
+
+    def log(self, rows: Iterable[Metrics]) -> None:
+        with self.metrics.open("a", encoding="utf-8") as file:
+            file.writelines(map(_line, rows))
+
+    def _logged(self, updates: int) -> Iterator[Metrics]:
+        if not self.metrics.is_file():
+            return
+        with self.metrics.open(encoding="utf-8") as file:
+            next(file, None)
+            for number, line in zip(range(2, updates + 2), file, strict=False):
+                try:
+                    kinds = zip(Metrics.__annotations__.values(), line.split(","), strict=True)
+                    yield Metrics(*(kind(cell.strip() or "nan") for kind, cell in kinds))
+                except ValueError:
+                    raise InputError(
+                        f"Line {number} of {self.metrics} is not as it was written; move the "
+                        "file away to resume with a new one."
+                    ) from None
+
+
+def _line(row: Metrics) -> str:
+    cells = (str(cell) if isinstance(cell, int) else f"{cell:.7g}" for cell in row)
+    return ",".join(cells).replace("nan", "") + "\n"
+
+
+def default_folder(env: str, resume: bool) -> Path:
+    """runs/NAME, then runs/NAME-2 and so on: the next free one, or the latest to resume."""
+    name = re.sub(r"[^\w.-]+", "-", Path(env).name.replace(".py:", "-")).strip("-.") or "run"
+    latest, candidate, number = None, Path("runs", name), 1
+    while candidate.exists():
+        number += 1
+        latest, candidate = candidate, Path("runs", f"{name}-{number}")
+    return latest if resume and latest else candidate
+
+
+def find_network(network: NetworkSource) -> Callable[..., Any] | None:
+    return load_callable(network) if isinstance(network, str) else network
+
+
+def saved_agent(saved: Archive, network: NetworkSource) -> Agent:
+    header, settings = saved.header, saved.header["settings"]
+    if header["own_network"] != (network is not None):
+        raise InputError(
+            "This run has a network of your own; name it again with network= (--network)."
+            if network is None
+            else "This run has the default network; leave network out."
+        )
+    spaces = Spaces.from_dict(header["spaces"])
+    agent = Agent.build(
+        spaces, tuple(settings["hidden"]), settings["curious"], find_network(network)
+    )
+    if agent.critic.size != saved.arrays["state.weights.critic"].size:
+        raise InputError("That network does not have the shape that this run was trained with.")
+    return agent
+
+
+def load(directory: PathLike, network: NetworkSource = None, seed: int = 0) -> Policy:
+    """The policy of a saved run. `seed` is for its sampled actions.
+
+    Loading runs no code that the folder names, so a network of your own must be given again.
+    """
+    saved = RunFolder(directory).read()
+
+    def part(name: str) -> np.ndarray:
+        return saved.arrays[f"state.weights.{name}"]
+
+    scales = (
+        Scale(part(f"{of}_scale.mean"), part(f"{of}_scale.std")) for of in ("observation", "value")
+    )
+    weights = Weights(part("actor"), part("critic"), *scales)
+    settings, env = saved.header["settings"], saved.header["env"]
+    origin = Origin(env["name"], env["own_code"], settings["env_args"], settings["horizon"])
+    return Policy(
+        saved_agent(saved, network), weights, origin, bool(saved.arrays["tally.masked"]), seed
+    )

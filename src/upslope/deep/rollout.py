@@ -1,0 +1,26 @@
+"""What both collectors hand to the update."""
+
+from typing import NamedTuple
+
+from upslope.deep.networks import Array
+
+
+class Rollout(NamedTuple):
+    """T steps of E copies. A copy restarts as soon as its episode ends."""
+
+    observations: Array
+    """[size, T, E], raw."""
+    masks: Array | None
+    """[actions, T, E]."""
+    actions: Array
+    """[1, T, E] indices or [size, T, E] draws, before they were stretched and clipped."""
+    rewards: Array
+    """[T, E]."""
+    next_observations: Array
+    """[size, T, E]: what the step led to, not what a restart then showed."""
+    terminated: Array
+    """[T, E]: nothing follows, so the future is worth 0."""
+    ended: Array
+    """[T, E]: terminated, or cut off by a time limit."""
+    live: Array
+    """[T, E]: a real step. The others pad the end of a column, and count nowhere."""

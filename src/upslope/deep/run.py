@@ -1,0 +1,60 @@
+"""What `train` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from upslope.core.intervals import Interval
+from upslope.core.result import Result
+from upslope.deep.metrics import Metrics
+from upslope.deep.policy import Policy
+from upslope.deep.scoring import Evaluation
+from upslope.deep.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Run(Result):
+    policy: Policy
+    evaluation: Evaluation
+    """From the real environment, on episodes that played no part in training or stopping."""
+    settings: Settings
+    steps: int
+    seconds: float
+    """Spent on training, compiling included and final scoring not."""
+    history: tuple[Metrics, ...]
+    """Up to 4,096 evenly spaced updates; metrics.csv has them all."""
+    compiled: bool
+    out: Path | None
+
+    @property
+    def mean_return(self) -> float:
+        """The greedy policy's."""
+        return self.evaluation.mean_return
+
+    @property
+    def interval(self) -> Interval:
+        return self.evaluation.interval
+
+    def summary(self) -> str:
+        lines = [
+            f"{self.settings.algo.upper()} on {self.policy.origin.name}: "
+            f"{self.steps:,} steps in {self.seconds:.1f} s{' (compiled)' if self.compiled else ''}"
+        ]
+        if self.settings.episodes:
+            lines.append(self.evaluation.summary())
+        if self.out:
+            lines.append(f"Saved in {self.out}")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        run = {"steps": self.steps, "seconds": self.seconds, "out": self.out}
+        return run | self.evaluation.to_dict() | {"compiled": self.compiled}
+
+    def plot(self) -> "Figure":
+        """The learning curve."""
+        from upslope.plots.learning import learning_curve
+
+        return learning_curve(self)

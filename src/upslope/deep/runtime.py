@@ -1,0 +1,95 @@
+"""How training programs are compiled, and how they use a second CPU core."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import platformdirs
+from jax import lax
+from jax._src.xla_bridge import backends_are_initialized  # JAX has no public way to ask
+from jax.flatten_util import ravel_pytree
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+First = TypeVar("First")
+Second = TypeVar("Second")
+
+_AXIS = "learner"
+_CACHE_BYTES = 500_000_000
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+
+def prepare_jax() -> None:
+    """Ask for two CPU devices and a compile cache, unless JAX has started or the user chose."""
+    if backends_are_initialized():
+        return
+    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if not chosen and jax.config.jax_num_cpu_devices < 0 and _cores() > 1:  # type: ignore[attr-defined]
+        jax.config.update("jax_num_cpu_devices", 2)
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        with contextlib.suppress(OSError):  # with no writable home, every process compiles
+            folder = platformdirs.user_cache_path("upslope", ensure_exists=True)
+            if os.access(folder, os.W_OK):
+                jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
+                jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+                jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def compile_program(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Jit `function`, inside which `side_by_side` may be called. Each device runs all of it."""
+    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
+    whole = PartitionSpec()
+    if _mesh().size > 1:
+        function = jax.shard_map(
+            function, mesh=_mesh(), in_specs=whole, out_specs=whole, check_vma=False
+        )
+    return jax.jit(function, compiler_options=options)
+
+
+def on_devices(tree: First) -> First:
+    """Place arrays as a program returns them, so that its first call is like all the others."""
+    return jax.device_put(tree, NamedSharding(_mesh(), PartitionSpec()))
+
+
+def side_by_side(
+    improve_first: Callable[[First], First],
+    first: First,
+    improve_second: Callable[[Second], Second],
+    second: Second,
+) -> tuple[First, Second]:
+    """Run two independent jobs, each on a device of its own if there are two.
+
+    The devices meet once, where splitting each minibatch would have them meet at every step.
+    """
+    if _mesh().size == 1:
+        return improve_first(first), improve_second(second)
+    (flat_first, unravel_first), (flat_second, unravel_second) = map(ravel_pytree, (first, second))
+    size = max(flat_first.size, flat_second.size)
+
+    def padded(tree: Any) -> jax.Array:
+        flat = ravel_pytree(tree)[0]
+        return jnp.pad(flat, (0, size - flat.size))
+
+    mine = lax.cond(
+        lax.axis_index(_AXIS) == 0,
+        lambda: padded(improve_first(first)),
+        lambda: padded(improve_second(second)),
+    )
+    both = lax.all_gather(mine, _AXIS)
+    return unravel_first(both[0, : flat_first.size]), unravel_second(both[1, : flat_second.size])
+
+
+@cache
+def _mesh() -> Mesh:
+    count = 2 if jax.default_backend() == "cpu" else 1
+    return Mesh(np.array(jax.local_devices()[:count]), (_AXIS,))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

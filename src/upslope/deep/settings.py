@@ -1,0 +1,153 @@
+"""The trainer's settings. PPO, A2C and REINFORCE are presets of this one class."""
+
+import difflib
+import json
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, get_args
+
+from upslope.core.errors import InputError, check_choice, check_count, check_number
+
+Algo = Literal["ppo", "a2c", "reinforce"]
+Credit = Literal["total", "immediate", "to-go", "advantage"]
+Baseline = Literal["none", "mean", "value"]
+
+MOST_STEPS = 2_000_000_000  # the compiled loop counts them in 32 bits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Each is a keyword of `train` and a flag of the command. The defaults are PPO's."""
+
+    algo: Algo = "ppo"
+    """The preset. A2C takes one step per batch; REINFORCE does so on whole episodes."""
+    steps: int = 200_000
+    """Environment steps to train for, over all copies."""
+    stop_at: float | None = None
+    """Stop once the greedy policy's whole interval is at or above this return."""
+    seed: int = 0
+    """The same seed on the same machine gives the same run."""
+    envs: int = 16
+    """Copies of the environment. On whole episodes, the episodes in a batch."""
+    rollout: int = 64
+    """Steps of each copy in a batch."""
+    epochs: int = 8
+    """Passes over each batch (PPO)."""
+    minibatch: int = 256
+    """Samples in each gradient step (PPO)."""
+    lr: float = 1e-3
+    """Adam's first learning rate; it falls to zero over the run."""
+    gamma: float = 0.99
+    """Discount. A model's own is used if it has one."""
+    gae_lambda: float = 0.9
+    """How far advantages trust rewards (1) over the learned value (0)."""
+    clip: float = 0.2
+    """How far an action's probability may move on one batch, as a ratio."""
+    entropy: float = 0.01
+    """Weight of the reward for keeping discrete actions open; it falls to zero over the run."""
+    hidden: tuple[int, ...] = (64, 64)
+    """Widths of the hidden layers, in the actor and in the critic."""
+    credit: Credit = "advantage"
+    """The rewards that an action answers for. All but advantage run on whole episodes."""
+    baseline: Baseline | None = None
+    """What is subtracted from the credit; mean unless given. Advantage takes none."""
+    curious: bool = False
+    """For sparse rewards: also seek unfamiliar observations, in the first half of the run."""
+    horizon: int | None = None
+    """Cut episodes off after this many steps."""
+    env_args: dict[str, Any] = field(default_factory=dict)
+    """Keywords for the environment, as a JSON object."""
+    compiled: bool = True
+    """Train on the environment's compiled twin, if it has one."""
+    episodes: int = 20
+    """Episodes that score the final policy, for greedy and again for sampled actions."""
+
+    @property
+    def whole_episodes(self) -> bool:
+        return self.algo == "reinforce" or self.credit != "advantage"
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON has it. Keywords for the environment that JSON cannot hold become text."""
+        return json.loads(
+            json.dumps(asdict(self), default=lambda value: f"<{type(value).__name__}>")
+        )
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "ppo": {},
+    "a2c": {"rollout": 8, "epochs": 1, "lr": 2e-3},
+    "reinforce": {"envs": 8, "epochs": 1, "lr": 5e-3, "credit": "to-go", "entropy": 0.0},
+}
+
+_COUNTS = {
+    "steps": (1, MOST_STEPS),
+    "seed": (0, 2**63),
+    "envs": (1, 100_000),
+    "rollout": (1, 1_000_000),
+    "epochs": (1, 1000),
+    "minibatch": (1, 100_000_000),
+    "horizon": (1, 100_000_000),
+    "episodes": (0, 1_000_000),
+}
+_NUMBERS: dict[str, tuple[float, ...]] = {
+    "stop_at": (),
+    "lr": (0, 1e30),
+    "gamma": (0, 1),
+    "gae_lambda": (0, 1),
+    "clip": (0,),
+    "entropy": (0,),
+}
+
+
+def choose_settings(given: dict[str, Any]) -> Settings:
+    """The preset for `algo`, changed by what was given, and checked."""
+    given = checked(given)
+    settings = Settings(**PRESETS[given.get("algo", "ppo")] | given)
+    if settings.algo != "ppo":
+        for name, allowed in (("epochs", 1), ("minibatch", Settings.minibatch)):
+            if getattr(settings, name) != allowed:
+                raise InputError(
+                    f"{settings.algo} takes one step on each whole batch; {name} is for ppo."
+                )
+    if settings.whole_episodes and settings.rollout != PRESETS[settings.algo].get(
+        "rollout", Settings.rollout
+    ):
+        raise InputError("A batch is one whole episode per copy here; set envs, not rollout.")
+    if settings.credit == "advantage":
+        if settings.baseline not in (None, "value"):
+            raise InputError(
+                "Advantage credit has the learned value built in and takes no other baseline; "
+                "choose credit total, immediate or to-go."
+            )
+        return replace(settings, baseline="value")
+    if settings.envs == 1 and settings.baseline == "mean":
+        raise InputError("The mean baseline comes from the other episodes; envs must be 2 or more.")
+    return replace(
+        settings, baseline=settings.baseline or ("mean" if settings.envs > 1 else "value")
+    )
+
+
+def checked(given: dict[str, Any]) -> dict[str, Any]:
+    """The settings that are not None, each in its proper type."""
+    names = [setting.name for setting in fields(Settings)]
+    for name in given.keys() - names:
+        near = difflib.get_close_matches(name, names, n=1)
+        hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(names)}."
+        raise InputError(f"There is no setting {name!r}; {hint}")
+    return {name: _checked(name, value) for name, value in given.items() if value is not None}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name in _COUNTS:
+        return check_count(name, value, *_COUNTS[name])
+    if name in _NUMBERS:
+        return check_number(name, value, *_NUMBERS[name])
+    if name == "hidden":
+        widths = value if isinstance(value, tuple | list) else [value]
+        return tuple(check_count("Each hidden width", width) for width in widths)
+    if choices := {"algo": Algo, "credit": Credit, "baseline": Baseline}.get(name):
+        check_choice(name, value, get_args(choices))
+    elif name == "env_args" and not isinstance(value, dict):
+        raise InputError(f"env_args must be a JSON object (a dict), not {value!r}.")
+    elif name in ("curious", "compiled") and value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return value
