@@ -17,7 +17,7 @@ from upslope.mdp.model import MDP
 from upslope.mdp.names import numbers
 from upslope.mdp.rows import INDEX, offsets
 
-COPIED_OUTCOMES = 1 << 18  # a matrix with more is shared with the caller, to spare the memory
+COPIED_OUTCOMES = 1 << 16  # a matrix with more is shared with the caller, to spare the memory
 NPZ_NAMES = {
     "P": ("p", "t", "transitions", "tx_mat"),
     "R": ("r", "rewards", "reward", "r_mat"),
@@ -67,7 +67,7 @@ def from_pairs(
 ) -> MDP:
     state, action = _whole_numbers("states", states), _whole_numbers("actions", actions)
     reward = numbers("rewards", rewards).copy()
-    matrix = P if sparse.issparse(P) else numbers("P", P)
+    matrix: Any = P if sparse.issparse(P) else numbers("P", P)
     if matrix.ndim != 2 or not state.shape == action.shape == reward.shape == matrix.shape[:1]:
         raise InputError(
             "states, actions and rewards need one entry for each row of P, but their shapes are "
@@ -96,7 +96,7 @@ def from_pairs(
 
 def read_npz(path: Path) -> MDP:
     saved = read_arrays(path, {name for names in NPZ_NAMES.values() for name in names})
-    found = {
+    found: dict[str, Any] = {
         role: saved[name] if saved[name].ndim else saved[name].item()
         for role, names in NPZ_NAMES.items()
         for name in reversed(names)
@@ -111,9 +111,10 @@ def read_npz(path: Path) -> MDP:
 def read_arrays(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
     """Those arrays of an `.npz` that are wanted, by their names in lower case."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            if sum(entry.file_size for entry in file.zip.infolist()) > 8 * MOST_OUTCOMES:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > 8 * MOST_OUTCOMES:
                 raise ValueError(f"it unpacks to more than {8 * MOST_OUTCOMES:,} bytes")
+        with np.load(path, allow_pickle=False) as file:
             return {name.lower(): file[name] for name in file.files if name.lower() in wanted}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read as an .npz of plain arrays: {error}.") from error
@@ -199,7 +200,7 @@ def _whole_numbers(name: str, values: ArrayLike) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind not in "iu" and (array.dtype.kind != "f" or (array % 1 != 0).any()):
         raise InputError(f"{name} must be whole numbers; for named ones, use from_frame.")
-    return np.require(array, np.int64, "CW")
+    return np.require(array, np.int64, ["C", "W"])
 
 
 @kernel

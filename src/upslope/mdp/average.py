@@ -5,15 +5,13 @@ h (Odoni's bounds). From any state, the gain is the best mean of those numbers o
 can settle, which is a total-reward problem.
 """
 
-from itertools import count
-
 import numpy as np
 
 from upslope.core.result import Progress
 from upslope.mdp.bellman import Greedy, Step, noise
 from upslope.mdp.certificate import Answer, centre, residuals, shaped
-from upslope.mdp.discounted import Watch, optimise
 from upslope.mdp.graph import Components, Graph
+from upslope.mdp.iteration import Watch, optimise
 from upslope.mdp.linear import LinearSolver
 from upslope.mdp.rows import EXACT, INDEX, Rows, offsets, restrict
 from upslope.mdp.total import leave_by, solve_total
@@ -23,6 +21,7 @@ DISCOUNT_GAPS = (1e-6, 1e-8, 1e-10, 1e-10, 1e-12, 1e-12, 1e-14, 1e-14)
 
 
 def solve_average(rows: Rows, tol: float, method: str, progress: Progress) -> Answer:
+    rows = _looping_at_ends(rows)
     graph = Graph(rows)
     components = graph.end_components(np.ones(rows.n_pairs, np.bool_))
     if np.ptp(components.group[components.member]) == 0:  # every state has that component's gain
@@ -35,7 +34,20 @@ def solve_average(rows: Rows, tol: float, method: str, progress: Progress) -> An
     assert inner.bias is not None
     bias = _extend_bias(rows, choice, gain, inner.bias, exits[components.group] >= 0)
     bound = (inner.error_bound + outer.error_bound) * (1 + 1e-15)
-    return Answer(gain, choice, bound, inner.iterations + outer.iterations, bias)
+    return Answer(gain, bound, choice, inner.iterations + outer.iterations, bias)
+
+
+def _looping_at_ends(rows: Rows) -> Rows:
+    """Give each ending a loop: time goes on there, and it has a relative value like any state."""
+    lengths = rows.lengths()
+    if lengths.all():
+        return rows
+    places = rows.first_outcome[:-1][lengths == 0].astype(np.int64)
+    return rows._replace(
+        first_outcome=offsets(np.maximum(lengths, 1)),
+        next_state=np.insert(rows.next_state, places, rows.owners()[lengths == 0]),
+        probability=np.insert(rows.probability, places, 1.0),
+    )
 
 
 def _gains(rows: Rows, group: np.ndarray, tol: float, method: str, progress: Progress) -> Answer:
@@ -59,7 +71,7 @@ def _gains(rows: Rows, group: np.ndarray, tol: float, method: str, progress: Pro
         gain, bound = centre(0.0, -_largest(-low, group), _largest(high, group))
         bias, iterations = bias + change, iterations + more
         if best is None or bound < best.error_bound:
-            best = Answer(gain, choice, bound, iterations, bias)
+            best = Answer(gain, bound, choice, iterations, bias)
         if bound <= tol:
             break
         rest = shaped(rows, 1.0, bias)
@@ -71,13 +83,13 @@ def _relative_value_iteration(
     rows: Rows, group: np.ndarray, leader: np.ndarray, tol: float, progress: Progress
 ) -> tuple[np.ndarray, int]:
     greedy, watch, bias = Greedy(rows, 1.0), Watch(tol / 4, progress), np.zeros(rows.n_states)
-    for sweeps in count(1):
-        change = greedy(bias).values - bias
+    sweeps = 0
+    while True:
+        change, sweeps = greedy(bias).values - bias, sweeps + 1
         span = float((_largest(change, group) - change).max())
         if watch.is_done(Step(bias, 0.0, span, 0), noise(bias)):
-            break
+            return bias, sweeps
         bias = bias + (change - change[leader]) / 2  # half steps converge on periodic chains too
-    return bias, sweeps
 
 
 def _largest(values: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -102,6 +114,7 @@ def _settle(
         np.concatenate([rows.probability, ones]),
         np.concatenate([np.zeros(rows.n_pairs), gain[twins]]),
         EXACT,
+        rows.probability_error,
     )
     group = np.concatenate(
         [components.group, components.group[twins], [components.group.max() + 1]]
@@ -121,4 +134,4 @@ def _extend_bias(
     keep = np.zeros(rows.n_pairs, np.bool_)
     keep[choice[passing]] = True
     chain, _ = restrict(rest.paying(rest.reward - gain[rows.owners()]), keep)
-    return bias + LinearSolver()(chain, 1.0, chain.first_pair[:-1], np.zeros_like(bias), 0.0)
+    return bias + LinearSolver(chain)(chain, 1.0, chain.first_pair[:-1], np.zeros_like(bias), 0.0)

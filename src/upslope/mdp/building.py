@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.core.errors import InputError
-from upslope.mdp.compiled import in_threads, kernel, reordering_kernel
+from upslope.mdp.compiled import in_threads, kernel, reordering_kernel, span
 from upslope.mdp.model import MDP
 from upslope.mdp.names import Names
 from upslope.mdp.rows import EXACT, INDEX, UNIT, Rows, rounding, with_endings
@@ -97,13 +97,13 @@ def assemble(
 
     first, successor = _indices(pairs.first_outcome), _indices(pairs.next_state)
     probability, reward = _doubles(pairs.probability), _doubles(reward)
-    n_pairs = len(first) - 1
+    n_pairs, probability_error = len(first) - 1, 0.0
     arguments = first, successor, probability, len(states)
     if not all(in_threads(_are_plain, n_pairs, len(successor), *arguments)):
         if len(successor) and successor.max() >= len(states):
             outcome = int(successor.argmax())
             raise refuse(_pair_of(first, outcome), "a next state is not one of the states")
-        given, probability = probability, np.empty_like(probability)
+        given, probability, probability_error = probability, np.empty_like(probability), UNIT
         if (pair := _renormalise(first, given, probability)) >= 0:
             raise refuse(pair, _fault(given[first[pair] : first[pair + 1]]))
         if not probability.all():
@@ -117,7 +117,7 @@ def assemble(
             f"the reward is {reward[bad]}; it must be finite, and at most {MOST_REWARD} in size"
         )
         raise refuse(_pair_of(first, bad) if per_outcome else bad, problem)
-    rows = Rows(first[:0], first, successor, probability, reward, EXACT)
+    rows = Rows(first[:0], first, successor, probability, reward, EXACT, probability_error)
     if per_outcome:
         rows = rows._replace(reward=np.empty(n_pairs), reward_error=np.empty(n_pairs))
         if any(in_threads(_mean_rewards, n_pairs, len(successor), rows, reward)):
@@ -131,11 +131,11 @@ def assemble(
 
 
 def _indices(array: np.ndarray) -> np.ndarray:
-    return np.require(array.view(INDEX) if array.dtype == np.int32 else array, INDEX, "CW")
+    return np.require(array.view(INDEX) if array.dtype == np.int32 else array, INDEX, ["C", "W"])
 
 
 def _doubles(array: np.ndarray) -> np.ndarray:
-    return np.require(array, np.float64, "CW")
+    return np.require(array, np.float64, ["C", "W"])
 
 
 def _pair_of(first: np.ndarray, outcome: int) -> int:
@@ -163,7 +163,7 @@ def _are_plain(
         faults += successor[outcome] >= n_states
     for pair in range(begin, end):
         total = 0.0
-        for outcome in range(np.uint64(first[pair]), np.uint64(first[pair + 1])):
+        for outcome in span(first, pair):
             total += probability[outcome] if probability[outcome] > 0 else np.inf
         faults += not abs(total - 1) <= 2 * UNIT * (first[pair + 1] - first[pair])
     return faults == 0
@@ -178,7 +178,7 @@ def _renormalise(first: np.ndarray, given: np.ndarray, probability: np.ndarray) 
             total += entry if entry >= 0 else np.nan
         if not (abs(total - 1) <= ALWAYS_ROUNDING or _is_rounded(row, total)):
             return pair
-        for outcome in range(first[pair], first[pair + 1]):
+        for outcome in span(first, pair):
             probability[outcome] = given[outcome] / total
     return -1
 

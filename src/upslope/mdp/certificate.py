@@ -12,19 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import in_threads, inlined, kernel
+from upslope.mdp.compiled import exact_kernel, in_threads, inlined, kernel, span
 from upslope.mdp.rows import UNIT, Rows, rounding
 
 _PER_TERM, _PER_SUM = float(rounding(1) - rounding(0)), float(rounding(0))
-_UNDERFLOW = 1e-300
+_SPLIT = 2.0**27 + 1
+_UNDERFLOW, _NEGLIGIBLE = 1e-300, 1e-250
 
 
 class Answer(NamedTuple):
     """The optimal values, and the values of `choice`, are within `error_bound` of `values`."""
 
     values: np.ndarray
-    choice: np.ndarray
     error_bound: float
+    choice: np.ndarray
     iterations: int
     bias: np.ndarray | None = None
 
@@ -32,7 +33,7 @@ class Answer(NamedTuple):
 def residuals(
     rows: Rows, gamma: float, values: np.ndarray, choice: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each state: a floor under the chosen pair's advantage, and a ceiling over every pair's."""
+    """For each state: a floor under the chosen pair's advantage, and a ceiling over them all."""
     low, high = np.empty_like(values), np.empty_like(values)
     in_threads(_residuals, rows.n_states, rows.n_outcomes, rows, gamma, values, choice, low, high)
     return low, high
@@ -53,26 +54,9 @@ def centre(
 ) -> tuple[np.ndarray, float]:
     """The middle of `base + [low, high]`, and how far any point of it can be from that."""
     values = np.asarray(base + (low + high) / 2)
+    values[np.abs(values) < _NEGLIGIBLE] = 0  # the guard against underflow should not show
     half_width = np.max((high - low) / 2 + 8 * UNIT * (np.abs(low) + np.abs(high)))
-    return values, float(half_width + 2 * UNIT * max(values.max(), -values.min()))
-
-
-@inlined
-def _advantage(
-    rows: Rows, gamma: float, values: np.ndarray, here: float, pair: int
-) -> tuple[float, float]:
-    """A pair's advantage, and a bound on the error in it."""
-    begin, end = np.uint64(rows.first_outcome[pair]), np.uint64(rows.first_outcome[pair + 1])
-    change = size = 0.0
-    for outcome in range(begin, end):
-        difference = values[rows.next_state[outcome]] - here
-        change += rows.probability[outcome] * difference
-        size += rows.probability[outcome] * abs(difference)
-    reward, decay = rows.reward[pair], (1 - gamma) * here
-    error = _PER_TERM * (end - begin) * size + _PER_SUM * (size + abs(reward) + abs(decay))
-    if len(rows.reward_error):
-        error += rows.reward_error[pair]
-    return reward + gamma * change - decay, error + _UNDERFLOW
+    return values, float(half_width + _NEGLIGIBLE + 2 * UNIT * max(values.max(), -values.min()))
 
 
 @kernel
@@ -86,19 +70,63 @@ def _residuals(
     begin: int,
     end: int,
 ) -> None:
-    for state in range(begin, end):
-        ceiling = -np.inf
-        for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
-            advantage, error = _advantage(rows, gamma, values, values[state], pair)
+    for state in range(np.uint64(begin), np.uint64(end)):
+        here, ceiling, floor = values[state], -np.inf, -np.inf
+        for pair in span(rows.first_pair, state):
+            change = size = 0.0
+            for outcome in span(rows.first_outcome, pair):
+                term = rows.probability[outcome] * (values[rows.next_state[outcome]] - here)
+                change, size = change + term, size + abs(term)
+            advantage, error = _advantage(rows, gamma, here, pair, change, size, 0.0)
             ceiling = max(ceiling, advantage + error)
-            if pair == choice[state]:
-                low[state] = advantage - error
-        high[state] = ceiling
+            floor = advantage - error if pair == choice[state] else floor
+        low[state], high[state] = floor, ceiling
 
 
-@kernel
+@exact_kernel
 def _shape(rows: Rows, gamma: float, values: np.ndarray, into: Rows, begin: int, end: int) -> None:
-    for state in range(begin, end):
-        for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
-            advantage, error = _advantage(rows, gamma, values, values[state], pair)
+    """Sums in twice the precision (Ogita, Rump and Oishi), so terms that cancel leave no error."""
+    for state in range(np.uint64(begin), np.uint64(end)):
+        for pair in span(rows.first_pair, state):
+            change = lost = size = terms = 0.0
+            for outcome in span(rows.first_outcome, pair):
+                difference, rest = _two_sum(values[rows.next_state[outcome]], -values[state])
+                term, lost_in_product = _two_product(rows.probability[outcome], difference)
+                change, lost_in_sum = _two_sum(change, term)
+                lost += lost_in_sum + lost_in_product + rows.probability[outcome] * rest
+                size, terms = size + abs(term), terms + 1
+            change += lost
+            error = (1.01 * rows.probability_error + (4 * (terms + 2) * UNIT) ** 2) * size
+            advantage, error = _advantage(
+                rows, gamma, values[state], pair, change, abs(change), error
+            )
             into.reward[pair], into.reward_error[pair] = advantage, error
+
+
+@inlined
+def _advantage(
+    rows: Rows, gamma: float, here: float, pair: int, change: float, size: float, error: float
+) -> tuple[float, float]:
+    """A pair's advantage and its error, from the expected `change` and the `size` of its terms."""
+    terms = rows.first_outcome[pair + np.uint64(1)] - rows.first_outcome[pair]
+    reward, decay = rows.reward[pair], (1 - gamma) * here
+    error += _PER_TERM * terms * size + _PER_SUM * (size + abs(reward) + abs(decay)) + _UNDERFLOW
+    if len(rows.reward_error):
+        error += rows.reward_error[pair]
+    return reward + gamma * change - decay, error
+
+
+@inlined
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum, and exactly what rounding lost."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+@inlined
+def _two_product(a: float, b: float) -> tuple[float, float]:
+    """The rounded product, and exactly what rounding lost, by Dekker's split into halves."""
+    a_high, b_high = _SPLIT * a - (_SPLIT * a - a), _SPLIT * b - (_SPLIT * b - b)
+    a_low, b_low, product = a - a_high, b - b_high, a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low

@@ -1,6 +1,7 @@
 """Models as Gymnasium environments, and tabular environments as models."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -10,9 +11,15 @@ from gymnasium.spaces import Discrete
 
 from upslope.core.errors import InputError
 from upslope.mdp.building import from_episodic_outcomes
-from upslope.mdp.model import MDP
+from upslope.mdp.model import MDP, Grid
 from upslope.mdp.simulation import Simulator
 from upslope.mdp.sources import BUILT_IN
+
+GRID_MOVES = {
+    "FrozenLakeEnv": [(0, -1), (1, 0), (0, 1), (-1, 0)],
+    "CliffWalkingEnv": [(-1, 0), (0, 1), (1, 0), (0, -1)],
+}
+"""What the actions of Gymnasium's grids mean, for drawing them."""
 
 
 class ModelEnv(gymnasium.Env):
@@ -27,7 +34,7 @@ class ModelEnv(gymnasium.Env):
         self.mdp = mdp
         self.observation_space = Discrete(mdp.n_states)
         self.action_space = Discrete(mdp.n_actions)
-        self.spec = EnvSpec("UpslopeModel-v0", lambda: ModelEnv(mdp))
+        self.spec = EnvSpec("UpslopeModel-v0", lambda **_: ModelEnv(mdp))
         self._simulator = Simulator(mdp)
         self._state: int | None = None
         self._steps = 0
@@ -103,6 +110,10 @@ def from_env(env: gymnasium.Env | str) -> MDP:
     start = getattr(core, "initial_state_distrib", None)
     may_start = np.ones(len(states), np.bool_) if start is None else np.asarray(start) > 0
     mdp = from_episodic_outcomes(states, actions, may_start, *columns, ended.astype(np.bool_))
+    shape = np.shape(core.desc) if hasattr(core, "nrow") else getattr(core, "shape", ())
+    if type(core).__name__ in GRID_MOVES and np.prod(shape) == len(states):
+        cells = np.arange(len(states)).reshape(shape)
+        mdp = replace(mdp, grid=Grid(cells, GRID_MOVES[type(core).__name__]))
     if start is None:
         return mdp
     return mdp.with_details(start=np.pad(start, (0, mdp.n_states - len(states))))

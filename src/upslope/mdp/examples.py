@@ -8,7 +8,7 @@ import numpy as np
 from upslope.core.errors import check_count, check_number
 from upslope.mdp.building import from_outcomes
 from upslope.mdp.grid import MOVES
-from upslope.mdp.model import MDP
+from upslope.mdp.model import MDP, Grid
 
 
 def star_grid() -> MDP:
@@ -31,7 +31,7 @@ def star_grid() -> MDP:
         for action, (down, right) in enumerate(moves.values())
     ]
     mdp = from_outcomes(names, list(moves), *map(np.array, zip(*outcomes, strict=True)))
-    return replace(mdp, cells=cells).with_details(start="2,2", gamma=0.9)
+    return replace(mdp, grid=Grid(cells, list(moves.values()))).with_details(start="2,2", gamma=0.9)
 
 
 def river_swim(length: int = 6) -> MDP:

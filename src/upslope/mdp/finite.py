@@ -32,7 +32,7 @@ def solve_finite(
             values[step] = np.add.reduceat(terms, first_pair)
             mixed_size = max(mixed_size, np.add.reduceat(np.abs(terms), first_pair).max())
         progress(horizon - step, horizon, "steps")
-    return Answer(values[:-1], choice, _rounding_bound(rows, gamma, values, mixed_size), horizon)
+    return Answer(values[:-1], _rounding_bound(rows, gamma, values, mixed_size), choice, horizon)
 
 
 def _rounding_bound(rows: Rows, gamma: float, values: np.ndarray, mixed_size: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from upslope.mdp.compiled import kernel
+from upslope.mdp.compiled import allocating_kernel, kernel, span
 from upslope.mdp.rows import Rows, restrict
 
 
@@ -71,13 +71,13 @@ def _pattern(rows: Rows, first: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(arrays, shape=(len(first) - 1, rows.n_states))
 
 
-@kernel
+@allocating_kernel
 def leaves(rows: Rows, group: np.ndarray) -> np.ndarray:
     """Marks the pairs that can lead out of their state's group."""
     marks = np.zeros(len(rows.reward), np.bool_)
     for state in range(len(group)):
-        for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
-            for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+        for pair in span(rows.first_pair, state):
+            for outcome in span(rows.first_outcome, pair):
                 if group[rows.next_state[outcome]] != group[state]:
                     marks[pair] = True
                     break
@@ -99,15 +99,15 @@ def _search(
     for place in range(len(queue)):
         if place == count:
             return
-        for at in range(first_incoming[queue[place]], first_incoming[queue[place] + 1]):
+        for at in span(first_incoming, queue[place]):
             state = owners[incoming[at]]
             if found[state] or not allowed[incoming[at]]:
                 continue
             # Any way would arrive in the end, but one that relies on slipping could take ages.
             largest = 0.0
-            for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
+            for pair in span(rows.first_pair, state):
                 nearer = 0.0
-                for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+                for outcome in span(rows.first_outcome, pair):
                     nearer += rows.probability[outcome] * found[rows.next_state[outcome]]
                 if allowed[pair] and nearer > largest:
                     largest, way[state] = nearer, pair
@@ -115,11 +115,11 @@ def _search(
             count += 1
 
 
-@kernel
+@allocating_kernel
 def _drop_dead_ends(
     owners: np.ndarray, first_incoming: np.ndarray, incoming: np.ndarray, moves: np.ndarray
 ) -> None:
-    """Unmark each move that can lead to a state with no move left, which spares a round per state."""
+    """Unmark each move that can lead to a state with none left, which spares a round per state."""
     left = np.zeros(len(first_incoming) - 1, np.int64)
     for pair in range(len(moves)):
         left[owners[pair]] += moves[pair]

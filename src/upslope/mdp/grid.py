@@ -11,7 +11,7 @@ import numpy as np
 
 from upslope.core.errors import InputError, check_choice, check_number
 from upslope.mdp.building import Pairs, assemble
-from upslope.mdp.model import MDP
+from upslope.mdp.model import MDP, Grid
 
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 """Steps in (row, column)."""
@@ -68,7 +68,8 @@ def from_map(text: str, overrides: Mapping[str, Any]) -> MDP:
     mdp = assemble(names, list(MOVES), pairs, on_entry[successor], per_outcome=True)
     starts = _among(kind, STARTS)
     start = starts / starts.sum() if starts.any() else None
-    return replace(mdp, cells=cells).with_details(start, settings["gamma"], settings["horizon"])
+    mdp = replace(mdp, grid=Grid(cells, list(MOVES.values())))
+    return mdp.with_details(start, settings["gamma"], settings["horizon"])
 
 
 def _among(symbols: np.ndarray, kinds: str) -> np.ndarray:
@@ -102,6 +103,6 @@ def _parse(text: str) -> tuple[np.ndarray, dict[str, Any]]:
     for number, line in zip(line_numbers, lines, strict=True):
         if len(line) != len(lines[0]):
             raise InputError(
-                f"Line {number} of the map has {len(line)} cells, and its first row {len(lines[0])}."
+                f"Line {number} of the map has {len(line)} cells, and its top row {len(lines[0])}."
             )
     return np.array(lines).view("U1").reshape(len(lines), -1), settings

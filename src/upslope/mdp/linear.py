@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.mdp.bellman import noise
-from upslope.mdp.compiled import inlined, kernel, reordering_kernel
+from upslope.mdp.compiled import inlined, kernel, reordering_kernel, span
 from upslope.mdp.rows import INDEX, Rows
 
 LUMPING = 0.9  # the share of dropped fill that goes to the diagonal; all of it is too fragile
-LONG_ROW = 16  # longer rows are not searched for the way back, which costs their length squared
+FEW_ENTRIES = 4  # longer rows are not searched for the way back, which costs their length squared
+DEEPEST = 1e-13  # the most that one run of BiCGSTAB is asked to reduce its residual
 KRYLOV_STEPS = 300  # about the cost of a sparse LU on a grid
 MOST_LU_WORK = 4e12  # states times bandwidth squared; a 1,500 x 1,500 grid is just within it
 NONE = np.iinfo(INDEX).max
@@ -39,65 +40,88 @@ class System(NamedTuple):
 
 
 class LinearSolver:
-    """Evaluates one policy after another, and remembers whether the model needs the LU."""
+    """Evaluates one policy after another for one model, reusing its memory and what it learns."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: Rows) -> None:
+        n_states = rows.n_states
+        self._system = System(
+            np.empty(n_states, INDEX),
+            np.empty(n_states),
+            np.empty(n_states),
+            *_triangles(n_states, 0),
+        )
+        self._work = np.empty((6, n_states))
+        self._shadow = _shadow(n_states)
         self._direct = False
 
     def __call__(
         self, rows: Rows, gamma: float, choice: np.ndarray, guess: np.ndarray, target: float
     ) -> np.ndarray:
         """Values whose residual is at most `target`, or as small as it would get."""
-        values = guess.copy()
-        system = _system(rows, gamma, choice, values)
+        values, residual = guess.copy(), np.empty_like(guess)
+        system = self._set_up(rows, gamma, choice, values)
         factors = _lu(system) if self._direct else None
-        residual = _residual(rows, gamma, choice, values)
-        while (size := float(np.abs(residual).max())) > max(target, noise(values)):
-            right = residual[system.order] / system.pivot / size
-            change = factors(right) if factors else _krylov(system, right, 0.3 * target / size)
-            attempt = values.copy()
-            attempt[system.order] += size * change
-            left = _residual(rows, gamma, choice, attempt)
-            if np.abs(left).max() < 0.5 * size:
-                values, residual = attempt, left
-            elif factors or size < 16 * noise(values) or not (factors := _lu(system)):
+        size, caution = _residual(rows, gamma, choice, values, residual), 0.3
+        while size > max(target, noise(values)):
+            right = residual.take(system.order) / system.pivot / size
+            if factors:
+                change, converged = factors(right), True
+            else:
+                change, converged = self._krylov(right, caution * target / size)
+            attempt, left = values.copy(), np.empty_like(values)
+            _correct(attempt, system.order, size, change)
+            if (smaller := _residual(rows, gamma, choice, attempt, left)) < size / 2:
+                values, residual, size = attempt, left, smaller
+            elif factors or size < 16 * noise(values):
+                break
+            elif converged and caution * target > DEEPEST * size:
+                caution /= 1000  # the preconditioner made the residual look smaller than it is
+            elif not (factors := _lu(system)):
                 break
         self._direct = factors is not None
         return values
 
+    def _set_up(self, rows: Rows, gamma: float, choice: np.ndarray, values: np.ndarray) -> System:
+        """Factor the matrix, and set `values` where the policy stays put."""
+        system, n_states = self._system, rows.n_states
+        likely, rank = np.empty(n_states, INDEX), np.full(n_states, NONE, INDEX)
+        size = _likely_successors(rows, choice, likely)
+        if size >= len(system.lower.entry):
+            lower, upper = _triangles(n_states, size + size // 8 + 1)
+            system = self._system = system._replace(lower=lower, upper=upper)
+        _flow_order(likely, system.order, rank)
+        stays = np.flatnonzero(likely == NONE)
+        values[stays] = rows.reward[choice[stays]] / (1 - gamma) if gamma < 1 else 0
+        rank[stays] = NONE
+        _factor(rows, gamma, choice, rank, system, self._work)
+        return system
 
-def _system(rows: Rows, gamma: float, choice: np.ndarray, values: np.ndarray) -> System:
-    """Set up the system, and set `values` where the policy stays put: those need no solving."""
-    n_states = rows.n_states
-    likely, order = np.empty(n_states, INDEX), np.empty(n_states, INDEX)
-    size = _likely_successors(rows, choice, likely)
-    stays = np.flatnonzero(likely == NONE)
-    values[stays] = rows.reward[choice[stays]] / (1 - gamma) if gamma < 1 else 0
-    rank = np.full(n_states, NONE, INDEX)
-    _flow_order(likely, order, rank)
-    rank[stays] = NONE
-    lower, upper = (
+    def _krylov(self, right: np.ndarray, reduction: float) -> tuple[np.ndarray, bool]:
+        system, vectors, scalars = self._system, self._work, np.ones(3)
+        solution, residual = vectors[:2]
+        vectors[:4] = 0
+        _solve_lower(system.lower, right, residual)
+        goal = max(reduction, DEEPEST) * math.sqrt(_dot(residual, residual))
+        for _ in range(KRYLOV_STEPS):
+            length = _bicgstab_step(system, self._shadow, vectors, scalars, goal)
+            if not goal < length < math.inf:
+                break
+        _solve_upper(system.upper, solution, solution)
+        return solution, length <= goal
+
+
+def _triangles(n_states: int, size: int) -> list[Triangle]:
+    return [
         Triangle(np.zeros(n_states + 1, INDEX), np.empty(size, INDEX), np.empty(size))
         for _ in range(2)
-    )
-    system = System(order, np.empty(n_states), np.empty(n_states), lower, upper)
-    _factor(rows, gamma, choice, rank, system, np.zeros(n_states, INDEX), np.empty((2, n_states)))
-    return system
+    ]
 
 
-def _krylov(system: System, right: np.ndarray, reduction: float) -> np.ndarray:
-    vectors = np.zeros((7, len(right)))
-    solution, residual, shadow = vectors[:3]
-    _solve_lower(system.lower, right, residual)
-    # The usual shadow, the first residual, breaks down when the residual drifts off its support.
-    np.random.default_rng(0).random(out=shadow)
-    scalars = np.ones(3)
-    goal = max(reduction, 1e-13) * math.sqrt(_dot(residual, residual))
-    for _ in range(KRYLOV_STEPS):
-        if not goal < _bicgstab_step(system, vectors, scalars, goal) < math.inf:
-            break
-    _solve_upper(system.upper, solution, solution)
-    return solution
+def _shadow(size: int) -> np.ndarray:
+    """Scattered positive numbers. With the usual shadow vector, the first residual, BiCGSTAB
+    breaks down once the residual has drifted away from where it began."""
+    multiples = np.arange(1, size + 1, dtype=np.uint32) * np.uint32(2654435761)
+    return (multiples ^ multiples >> 15) / 2.0**32
 
 
 def _lu(system: System) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -123,14 +147,24 @@ def _lu(system: System) -> Callable[[np.ndarray], np.ndarray] | None:
 
 
 @kernel
-def _residual(rows: Rows, gamma: float, choice: np.ndarray, values: np.ndarray) -> np.ndarray:
-    residual = np.empty_like(values)
-    for state, pair in enumerate(choice):
-        here, change = values[state], 0.0
-        for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+def _residual(
+    rows: Rows, gamma: float, choice: np.ndarray, values: np.ndarray, residual: np.ndarray
+) -> float:
+    """Fill in the residual, from differences as the certificate does, and return its size."""
+    size = total = 0.0
+    for state in range(len(choice)):
+        pair, here, change = choice[state], values[state], 0.0
+        for outcome in span(rows.first_outcome, pair):
             change += rows.probability[outcome] * (values[rows.next_state[outcome]] - here)
         residual[state] = rows.reward[pair] + gamma * change - (1 - gamma) * here
-    return residual
+        size, total = max(size, abs(residual[state])), total + residual[state]
+    return size if math.isfinite(total) else math.inf
+
+
+@kernel
+def _correct(values: np.ndarray, order: np.ndarray, scale: float, change: np.ndarray) -> None:
+    for row in range(len(order)):
+        values[order[row]] += scale * change[row]
 
 
 @kernel
@@ -139,7 +173,7 @@ def _likely_successors(rows: Rows, choice: np.ndarray, likely: np.ndarray) -> in
     outcomes = 0
     for state, pair in enumerate(choice):
         largest, successor = 0.0, NONE
-        for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+        for outcome in span(rows.first_outcome, pair):
             if rows.probability[outcome] > largest and rows.next_state[outcome] != state:
                 largest, successor = rows.probability[outcome], rows.next_state[outcome]
             outcomes += 1
@@ -163,68 +197,48 @@ def _flow_order(likely: np.ndarray, order: np.ndarray, rank: np.ndarray) -> None
 
 @kernel
 def _factor(
-    rows: Rows,
-    gamma: float,
-    choice: np.ndarray,
-    rank: np.ndarray,
-    system: System,
-    slot: np.ndarray,
-    shares: np.ndarray,
+    rows: Rows, gamma: float, choice: np.ndarray, rank: np.ndarray, system: System, work: np.ndarray
 ) -> None:
     """Fill in `system`. Pivots are sums of what leaves a state, so nothing cancels as γ nears 1."""
-    lower, upper = system.lower, system.upper
-    leaked, onward = shares[0], shares[1]
-    n_lower = n_upper = 0
-    for row, state in enumerate(system.order):
+    lower, upper, leaked, onward = system.lower, system.upper, work[0], work[1]
+    n_lower = n_upper = np.uint64(0)
+    for row in range(len(rank)):
+        state, back, ahead = system.order[row], 0.0, 0.0
         leak = 1.0 if rank[state] == NONE else 1 - gamma
-        pair, back, ahead = choice[state], 0.0, 0.0
-        for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+        for outcome in span(rows.first_outcome, choice[state]):
             column, entry = rank[rows.next_state[outcome]], gamma * rows.probability[outcome]
-            if column == NONE:
+            if column < row:
+                lower.column[n_lower], lower.entry[n_lower] = column, entry
+                n_lower, back = n_lower + np.uint64(1), back + entry
+            elif column == NONE:
                 leak += entry
-            elif column < row:
-                n_lower, back = _add(lower, row, n_lower, column, entry, slot), back + entry
             elif column > row:
-                n_upper, ahead = _add(upper, row, n_upper, column, entry, slot), ahead + entry
+                upper.column[n_upper], upper.entry[n_upper] = column, entry
+                n_upper, ahead = n_upper + np.uint64(1), ahead + entry
         lower.first[row + 1], upper.first[row + 1] = n_lower, n_upper
         diagonal = leak + back + ahead
-        for at in range(lower.first[row], lower.first[row + 1]):
+        for at in span(lower.first, row):
             earlier = lower.column[at]
             dropped = onward[earlier]
-            if upper.first[earlier + 1] <= upper.first[earlier] + LONG_ROW:
+            if n_lower <= lower.first[row] + FEW_ENTRIES:
                 dropped = 0.0
-                for other in range(upper.first[earlier], upper.first[earlier + 1]):
+                for other in span(upper.first, earlier):
                     dropped += upper.entry[other] * (upper.column[other] != row)
             leak += lower.entry[at] * (leaked[earlier] + (1 - LUMPING) * dropped)
-        system.pivot[row] = leak + ahead
-        scale = 1 / (leak + ahead)
+        system.pivot[row], scale = leak + ahead, 1 / (leak + ahead)
         leaked[row], onward[row] = leak * scale, ahead * scale
         system.diagonal[row] = diagonal * scale
-        for at in range(lower.first[row], lower.first[row + 1]):
+        for at in span(lower.first, row):
             lower.entry[at] *= scale
-        for at in range(upper.first[row], upper.first[row + 1]):
+        for at in span(upper.first, row):
             upper.entry[at] *= scale
 
 
 @inlined
-def _add(part: Triangle, row: int, size: int, column: int, entry: float, slot: np.ndarray) -> int:
-    """Add an entry to the row being filled, merging a repeated column; return the new size."""
-    at = slot[column]
-    if part.first[row] <= at < size and part.column[at] == column:
-        part.entry[at] += entry
-    else:
-        part.column[size], part.entry[size], slot[column] = column, entry, size
-        size += 1
-    return size
-
-
-@inlined
 def _substitute(part: Triangle, row: int, total: float, solution: np.ndarray) -> None:
-    at, end = np.uint64(part.first[row]), np.uint64(part.first[row + 1])
-    while at < end:
+    for at in span(part.first, row):
         total += part.entry[at] * solution[part.column[at]]
-        at += np.uint64(1)
-    solution[row] = total
+    solution[np.uint64(row)] = total
 
 
 @kernel
@@ -269,10 +283,12 @@ def _move(
 
 
 @kernel
-def _bicgstab_step(system: System, vectors: np.ndarray, scalars: np.ndarray, goal: float) -> float:
+def _bicgstab_step(
+    system: System, shadow: np.ndarray, vectors: np.ndarray, scalars: np.ndarray, goal: float
+) -> float:
     """One step of van der Vorst's method; returns the length of the residual."""
-    solution, residual, shadow = vectors[0], vectors[1], vectors[2]
-    direction, image, second_image, scratch = vectors[3], vectors[4], vectors[5], vectors[6]
+    solution, residual, direction = vectors[0], vectors[1], vectors[2]
+    image, second_image, scratch = vectors[3], vectors[4], vectors[5]
     rho, omega = _dot(shadow, residual), scalars[2]
     beta = rho / scalars[0] * scalars[1] / omega
     for row in range(len(solution)):

@@ -38,6 +38,15 @@ class Outcomes(NamedTuple):
     reward: np.ndarray
 
 
+class Grid(NamedTuple):
+    """How to draw a model."""
+
+    cells: np.ndarray
+    """The state at each [row, column], or -1 for a wall."""
+    moves: Sequence[tuple[int, int]]
+    """The step in (row, column) that each action aims for."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP:
     """A Markov decision process. Arrays number states and actions as `states` and `actions` do."""
@@ -53,8 +62,9 @@ class MDP:
     gamma: float | None = None
     horizon: int | None = None
     """Applies when a call gives neither a gamma nor a horizon."""
-    cells: np.ndarray | None = None
-    """For a grid: the state at each [row, column], or -1 for a wall."""
+    grid: Grid | None = None
+    has_costs: bool = False
+    """The source called its numbers costs, so maximising them would be a slip."""
 
     @staticmethod
     def from_arrays(P: Any, R: Any, layout: str | None = None, **details: Any) -> "MDP":
@@ -163,7 +173,7 @@ class MDP:
 
     @cached_property
     def start(self) -> np.ndarray:
-        """The start distribution: as given, or else uniform over the states that are not terminal."""
+        """The start distribution: as given, or uniform over the states that are not terminal."""
         if self.given_start is not None:
             return self.given_start
         live = self.terminal if self.terminal.all() else ~self.terminal

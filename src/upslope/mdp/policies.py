@@ -75,7 +75,7 @@ def _from_file(mdp: MDP, path: Path, horizon: int | None) -> np.ndarray:
 
         if len(found := read_arrays(path, {"policy", "expert_policy"})) != 1:
             raise InputError(f"{path} needs one array named policy (or expert_policy).")
-        return _from_array(mdp, *found.values(), horizon)
+        return _from_array(mdp, found.popitem()[1], horizon)
     if suffix not in (".npy", ".json"):
         return _from_table(mdp, path, horizon)
     try:

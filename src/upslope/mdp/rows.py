@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import kernel
+from upslope.mdp.compiled import kernel, span
 
 INDEX = np.uint32  # unsigned, so that compiled loops skip the test for negative indices
 UNIT = 2.0**-53  # the largest relative error of one rounding
@@ -27,6 +27,8 @@ class Rows(NamedTuple):
     """The mean for each pair."""
     reward_error: np.ndarray
     """How far rounding may have moved each mean; `EXACT` where none was computed."""
+    probability_error: float = 0.0
+    """The relative error of each probability, beyond a factor that its whole row shares."""
 
     @property
     def n_states(self) -> int:
@@ -47,6 +49,11 @@ class Rows(NamedTuple):
     def lengths(self) -> np.ndarray:
         """The number of outcomes of each pair."""
         return np.diff(self.first_outcome).astype(np.int64)
+
+    def ended(self) -> np.ndarray:
+        """Marks the states that have an ending."""
+        first = self.first_outcome[self.first_pair]
+        return first[1:] == first[:-1]
 
     def errors(self) -> np.ndarray:
         return self.reward_error if len(self.reward_error) else np.zeros(self.n_pairs)
@@ -117,6 +124,7 @@ def under_policy(rows: Rows, weights: np.ndarray) -> Rows:
         first_outcome=taken.first_outcome[first],
         reward=np.add.reduceat(terms, first[:-1]),
         reward_error=error,
+        probability_error=float(rounding(rows.lengths().max())),
     )
 
 
@@ -124,7 +132,7 @@ def under_policy(rows: Rows, weights: np.ndarray) -> Rows:
 def _gather(rows: Rows, pairs: np.ndarray, weights: np.ndarray, into: Rows) -> None:
     for new, pair in enumerate(pairs):
         place = np.int64(into.first_outcome[new])
-        for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+        for outcome in span(rows.first_outcome, pair):
             into.next_state[place] = rows.next_state[outcome]
             into.probability[place] = rows.probability[outcome] * weights[new]
             place += 1

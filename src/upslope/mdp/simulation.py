@@ -10,7 +10,7 @@ import numpy as np
 from upslope.core.errors import InputError
 from upslope.core.intervals import LEVEL, Interval, mean_interval
 from upslope.core.result import Progress, Result
-from upslope.mdp.compiled import kernel
+from upslope.mdp.compiled import allocating_kernel, kernel, span
 from upslope.mdp.model import MDP
 
 NEGLIGIBLE = 1e-9  # a discounted episode is cut where γ^t falls below this
@@ -136,7 +136,7 @@ class Simulator:
         least, most = self._rewards.min(initial=0), self._rewards.max(initial=0)
         low, high = mean_interval(returns)
         if np.ptp(returns) == 0:
-            # Equal returns do not rule out a rare other one, so allow for the rarest that could hide.
+            # Equal returns do not rule out a rare other one, so allow for one that could hide.
             unseen = 1 - (1 - LEVEL) ** (1 / len(returns))
             steps = longest if gamma == 1 else min(longest, 1 / (1 - gamma))
             low += unseen * min(least * steps - returns[0], 0)
@@ -145,12 +145,12 @@ class Simulator:
         return Interval(float(low + rest * least), float(high + rest * most))
 
 
-@kernel
+@allocating_kernel
 def _running_sums(first: np.ndarray, chances: np.ndarray) -> np.ndarray:
     sums = np.empty(len(chances))
     for row in range(len(first) - 1):
         total = 0.0
-        for place in range(first[row], first[row + 1]):
+        for place in span(first, row):
             total += chances[place]
             sums[place] = total
     return sums
@@ -176,7 +176,7 @@ def _outcome(
     action: int,
     uniform: float,
 ) -> int:
-    for pair in range(first_pair[state], first_pair[state + 1]):
+    for pair in span(first_pair, state):
         if pair_action[pair] == action:
             return _draw(
                 chances, np.int64(first_outcome[pair]), np.int64(first_outcome[pair + 1]), uniform
@@ -184,7 +184,7 @@ def _outcome(
     return -1
 
 
-@kernel
+@allocating_kernel
 def _play(
     rows: Any,
     starts: np.ndarray,

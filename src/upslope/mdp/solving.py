@@ -58,6 +58,8 @@ def solve(
         check_writable(out, overwrite)
     mdp = open_model(model).with_details(start=start)
     criterion = choose_criterion(mdp, gamma, horizon, average, minimize)
+    if mdp.has_costs and not minimize and policy is None:
+        raise InputError("This model's table lists costs; pass --minimize, or call them rewards.")
     weights = None if policy is None else _weights(mdp, policy, criterion.horizon)
     solution = _solution(mdp, criterion, weights, tol, method, progress)
     if monte_carlo is not None:

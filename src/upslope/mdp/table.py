@@ -1,6 +1,7 @@
 """Models as transition tables, with a row for each outcome."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ STATE = ("state", "idstatefrom", "from", "from_state", "s")
 ACTION = ("action", "idaction", "a")
 NEXT_STATE = ("next_state", "idstateto", "to", "to_state", "next", "s'")
 PROBABILITY = ("probability", "prob", "p")
-REWARD = ("reward", "r")
+REWARD = ("reward", "r", "cost")
 ENDED = ("terminated", "done")
 
 
@@ -28,8 +29,10 @@ def from_table(source: TableSource) -> MDP:
     outcomes = state_number, action_number, next_number, *map(table.numbers, (probability, reward))
     if ended := table.find(*ENDED):
         may_start = np.bincount(state_number, minlength=len(states)) > 0
-        return from_episodic_outcomes(states, actions, may_start, *outcomes, _flags(table, ended))
-    return from_outcomes(states, actions, *outcomes)
+        mdp = from_episodic_outcomes(states, actions, may_start, *outcomes, _flags(table, ended))
+    else:
+        mdp = from_outcomes(states, actions, *outcomes)
+    return replace(mdp, has_costs=reward == table.find("cost"))
 
 
 def to_frame(mdp: MDP) -> pl.DataFrame:
@@ -40,7 +43,7 @@ def to_frame(mdp: MDP) -> pl.DataFrame:
             "action": name_column(mdp.actions, np.repeat(mdp.pair_action, lengths)),
             "next_state": name_column(mdp.states, rows.next_state),
             "probability": rows.probability.copy(),
-            "reward": mdp.rewards().copy(),
+            "cost" if mdp.has_costs else "reward": mdp.rewards().copy(),
         }
     )
 

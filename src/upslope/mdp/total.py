@@ -6,15 +6,14 @@ least l. Both come from solving for what the values lack with a small bonus, or 
 """
 
 import math
-from itertools import count
 
 import numpy as np
 
 from upslope.core.result import Progress
 from upslope.mdp.bellman import Greedy, noise
 from upslope.mdp.certificate import Answer, centre, residuals, shaped
-from upslope.mdp.discounted import Attempt, Watch, optimise
 from upslope.mdp.graph import Components, Graph
+from upslope.mdp.iteration import Attempt, Watch, optimise
 from upslope.mdp.linear import LinearSolver
 from upslope.mdp.rows import INDEX, Rows, restrict
 
@@ -67,9 +66,9 @@ class _Problem:
 
     def __init__(self, rows: Rows, progress: Progress) -> None:
         self.rows, self.progress = rows, progress
-        self.graph, self.solver = Graph(rows), LinearSolver()
+        self.graph, self.solver = Graph(rows), LinearSolver(rows)
         self.ending = rows.lengths() == 0
-        self.ended = self.ending[rows.first_pair[:-1]]
+        self.ended = rows.ended()
 
     def solve(self, tol: float, method: str) -> Answer:
         values, choice, iterations = self._first_guess(tol, method)
@@ -87,12 +86,12 @@ class _Problem:
             for policy in (choice, bold):
                 if (low := self._floor(rest, policy, bonus)) is not None:
                     estimate, bound = centre(values, low, high)
-                    answers.append(Answer(estimate, policy, bound, iterations + rounds))
+                    answers.append(Answer(estimate, bound, policy, iterations + rounds))
                     if bound <= tol:
                         break
             if answers:
                 return min(answers, key=lambda answer: answer.error_bound)
-        return Answer(values, choice, math.inf, iterations + rounds)
+        return Answer(values, math.inf, choice, iterations + rounds)
 
     def _first_guess(self, tol: float, method: str) -> Attempt:
         rows = self.rows
@@ -110,8 +109,9 @@ class _Problem:
     def _improve(self, rows: Rows, choice: np.ndarray, values: np.ndarray, slack: float) -> Attempt:
         """Policy iteration from a policy that ends, until no switch gains more than `slack`."""
         greedy, watch = Greedy(rows, 1.0), Watch(slack, self.progress)
-        greedy.choice[:] = choice
-        for rounds in count(1):
+        greedy.choice[:], rounds = choice, 0
+        while True:
+            rounds += 1
             values = self.solver(rows, 1.0, greedy.choice, values, slack / 4)
             floor = 4 * noise(values)
             step = greedy(values, margin=max(slack, floor))
@@ -119,8 +119,7 @@ class _Problem:
             if step.switches and (stuck := self.graph.stuck(self.ended, greedy.choice)).any():
                 raise NeverEnds(self._loops(greedy.choice, stuck), "a loop pays forever through")
             if step.switches == 0 or watch.is_done(step, floor):
-                break
-        return Attempt(values, greedy.choice, rounds)
+                return Attempt(values, greedy.choice, rounds)
 
     def _loops(self, choice: np.ndarray, stuck: np.ndarray) -> np.ndarray:
         chosen = np.zeros(self.rows.n_pairs, np.bool_)

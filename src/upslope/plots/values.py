@@ -1,9 +1,11 @@
 """The values and the policy of a solved model."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from upslope.mdp.grid import MOVES
 from upslope.mdp.solution import Solution
 from upslope.plots.figure import Plot, literal, new_plot
 
@@ -15,9 +17,9 @@ MOST_BARS = 30
 def plot_values(solution: Solution) -> Plot:
     title = f"{'Optimal' if solution.optimal else 'Expected'} {solution.criterion}"
     values, mdp = solution.at_step(solution.values), solution.mdp
-    if mdp.cells is not None:
+    if mdp.grid is not None:
         figure, axes = new_plot(title, "", "")
-        _draw_grid(axes, solution, mdp.cells)
+        _draw_grid(axes, solution, *mdp.grid)
         return figure
     figure, axes = new_plot(title, "state", "value")
     if mdp.n_states > MOST_BARS:
@@ -32,7 +34,9 @@ def plot_values(solution: Solution) -> Plot:
     return figure
 
 
-def _draw_grid(axes: Axes, solution: Solution, cells: np.ndarray) -> None:
+def _draw_grid(
+    axes: Axes, solution: Solution, cells: np.ndarray, moves: Sequence[tuple[int, int]]
+) -> None:
     mdp, wall, across = solution.mdp, cells < 0, max(cells.shape)
     values = solution.at_step(solution.values)[cells]
     policy = np.where(wall, -1, solution.at_step(solution.policy)[cells])
@@ -46,11 +50,19 @@ def _draw_grid(axes: Axes, solution: Solution, cells: np.ndarray) -> None:
 
     stride = -(-across // MOST_ARROWS)
     row, column = stride * np.argwhere((policy >= 0)[::stride, ::stride]).T
-    down, right = np.array([MOVES.get(name, (0, 0)) for name in mdp.actions])[policy[row, column]].T
+    down, right = np.array(moves)[policy[row, column]].T
     lift = 0.15 * (across <= MOST_NUMBERS)
     if len(row):  # an action that stays put shows as a dot
-        style = {"angles": "xy", "scale_units": "xy", "units": "xy", "pivot": "middle"}
-        size = {"scale": (1.4 + 6 * lift) / stride, "width": (0.08 - lift / 3) * stride}
+        style: dict[str, Any] = {
+            "angles": "xy",
+            "scale_units": "xy",
+            "units": "xy",
+            "pivot": "middle",
+        }
+        size: dict[str, Any] = {
+            "scale": (1.4 + 6 * lift) / stride,
+            "width": (0.08 - lift / 3) * stride,
+        }
         axes.quiver(column, row - lift, right, down, **style, **size)
     if across <= MOST_NUMBERS:
         for row, column in np.argwhere(~wall):
