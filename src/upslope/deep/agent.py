@@ -10,9 +10,10 @@ from upslope.core.errors import InputError
 from upslope.deep.networks import Array, Mlp, Network
 from upslope.envs.spaces import Choices, Spaces
 
-FORBIDDEN = -1e30
-"""The logit of a masked action. It is finite so that probability times logit is 0, not NaN."""
 LARGEST_FEATURE = 10.0
+_CLOCK_SPANS = np.array([[1], [4], [16]], np.float32)
+"""The step is shown as the share of the horizon that is left, and as its nearness to the end on
+these time scales. One-hot steps would each have to be learned apart."""
 MOST_PARAMETERS = 100_000_000
 INITIAL_LOG_STD = -0.5
 
@@ -31,6 +32,13 @@ class Weights(NamedTuple):
     critic: Array
     observation_scale: Scale
     value_scale: Scale
+
+
+class Decision(NamedTuple):
+    actions: Array
+    """[1, samples] indices, or [size, samples] numbers that are yet to be stretched and clipped."""
+    outputs: Array
+    """The logits or means that they were chosen from."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,10 @@ class Agent:
     def discrete(self) -> bool:
         return isinstance(self.spaces.actions, Choices)
 
+    @property
+    def curious(self) -> bool:
+        return self.streams > 1
+
     def initial(self, random: np.random.Generator) -> Weights:
         """The actor's vector ends with the log standard deviation of each real-valued action."""
         log_std = np.full(0 if self.discrete else self.spaces.actions.size, INITIAL_LOG_STD)
@@ -84,18 +96,24 @@ class Agent:
                 np.arange(start, start + count, dtype=np.float32)[:, None]
                 for start, count in zip(observations.starts, observations.counts, strict=True)
             ]
-            return lambda raw: xp.concatenate(
-                [raw[part] == column for part, column in enumerate(categories)], dtype=np.float32
-            )
+
+            def one_hot(raw: Array) -> Array:
+                parts = [raw[part] == column for part, column in enumerate(categories)]
+                if observations.horizon:
+                    left = observations.horizon - raw[-1]
+                    parts += [left[None] / observations.horizon, xp.exp((1 - left) / _CLOCK_SPANS)]
+                return xp.concatenate(parts, dtype=np.float32)
+
+            return one_hot
         # A feature that has never varied has taught nothing, and so is left out.
         factor = (scale.std > 0) / xp.where(scale.std > 0, scale.std, 1)
         low, high = np.array([[-LARGEST_FEATURE], [LARGEST_FEATURE]], np.float32)
         return lambda raw: xp.minimum(xp.maximum((raw - scale.mean) * factor, low), high)
 
-    def split_actor(self, parameters: Array) -> tuple[Callable[[Array], Array], Array]:
-        """The network that gives logits or means, and the log standard deviations."""
+    def split_actor(self, parameters: Array) -> tuple[Array, Array]:
+        """The network's parameters, and the log standard deviations as a column."""
         network, log_std = parameters.__array_namespace__().split(parameters, [self.actor.size])
-        return self.actor.bind(network), log_std[:, None]
+        return network, log_std[:, None]
 
     def draw_noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
         """Noise for `decider`, of shape [*shape[:-1], actions, shape[-1]]."""
@@ -104,27 +122,26 @@ class Agent:
             return random.standard_normal(size, np.float32)
         return -np.log(random.standard_exponential(size, np.float32) + np.float32(1e-30))
 
-    def decider(self, weights: Weights) -> Callable[[Array, Array | None, Array | None], Array]:
+    def decider(self, weights: Weights) -> Callable[[Array, Array | None, Array | None], Decision]:
         """(raw observations, masks, noise) -> actions; with no noise, the most likely ones.
 
         Gumbel noise added to logits makes their argmax a draw from the softmax.
         """
         xp = weights.actor.__array_namespace__()
         featurize = self.featurizer(weights.observation_scale)
-        network, log_std = self.split_actor(weights.actor)
-        std = xp.exp(log_std)
+        parameters, log_std = self.split_actor(weights.actor)
+        network, std = self.actor.bind(parameters), xp.exp(log_std)
 
-        def choose(raw: Array, masks: Array | None, noise: Array | None) -> Array:
+        def choose(raw: Array, masks: Array | None, noise: Array | None) -> Decision:
             logits = network(featurize(raw))
-            if noise is not None:
-                logits = logits + noise
+            scores = logits if noise is None else logits + noise
             if masks is not None:
-                logits = xp.where(masks, logits, -np.inf)
-            return logits.argmax(0, keepdims=True)
+                scores = xp.where(masks, scores, -np.inf)
+            return Decision(scores.argmax(0, keepdims=True), logits)
 
-        def control(raw: Array, masks: Array | None, noise: Array | None) -> Array:
+        def control(raw: Array, masks: Array | None, noise: Array | None) -> Decision:
             mean = network(featurize(raw))
-            return mean if noise is None else mean + std * noise
+            return Decision(mean if noise is None else mean + std * noise, mean)
 
         return choose if self.discrete else control
 

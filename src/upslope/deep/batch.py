@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.typing import ArrayLike
 
 from upslope.deep import returns
 from upslope.deep.agent import Agent, Weights
+from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
-from upslope.deep.settings import Baseline, Credit
 
 
 class Assessment(NamedTuple):
@@ -21,30 +20,25 @@ class Assessment(NamedTuple):
 
 
 def assess(
-    agent: Agent,
-    weights: Weights,
-    rollout: Rollout,
-    rewards: Array,
-    credit: Credit,
-    baseline: Baseline,
-    gamma: ArrayLike,
-    gae_lambda: ArrayLike,
+    recipe: Recipe, knobs: Knobs, weights: Weights, rollout: Rollout, rewards: Array
 ) -> Assessment:
     """Judge each step of `rollout` by `rewards` [streams, T, E]."""
-    raw = rollout.observations
+    agent, raw, gamma = recipe.agent, rollout.observations, knobs.gamma
     values = agent.values(weights, raw.reshape(len(raw), -1)).reshape(rewards.shape)
     next_is_live = jnp.concatenate([rollout.live[1:], jnp.zeros_like(rollout.live[:1])])
     continues = next_is_live & ~rollout.ended
     rewards = jnp.where(rollout.live, rewards, 0)
-    if credit == "advantage":
+    if recipe.credit == "advantage":
         following = jnp.where(continues, jnp.roll(values, -1, axis=1), 0)
         cut_off = rollout.live & ~continues & ~rollout.terminated
         next_values = _value_cut_offs(agent, weights, rollout, cut_off, following)
-        found = returns.advantages(rewards, values, next_values, continues, gamma, gae_lambda)
+        found = returns.advantages(rewards, values, next_values, continues, gamma, knobs.gae_lambda)
         return Assessment(found, found + values, values)
-    to_go = returns.discounted_sums(rewards, continues * jnp.asarray(gamma))
+    to_go = returns.discounted_sums(rewards, continues * gamma)
     return Assessment(
-        returns.episode_credit(credit, baseline, rewards, to_go, values), to_go, values
+        returns.episode_credit(recipe.credit, recipe.baseline, rewards, to_go, values),
+        to_go,
+        values,
     )
 
 

@@ -15,15 +15,16 @@ from upslope.core.errors import InputError
 from upslope.deep.agent import Agent, Weights
 from upslope.deep.compiled.protocol import CompiledEnv, as_key
 from upslope.deep.metrics import Report
+from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import compile_program, on_devices
 from upslope.deep.settings import MOST_STEPS, Settings
 from upslope.deep.streams import Stream, generator
-from upslope.deep.update import Knobs, Recipe, State, update
+from upslope.deep.update import State, update
 
-STEPS_PER_CALL = 16_384
-"""Enough to hide the cost of a call, and few enough to answer Ctrl-C at once."""
-_NOISE_PER_CALL = 2**22
+MOST_STEPS_PER_CALL = 65_536
+WORK_PER_CALL = 2**30
+"""In steps times parameters: enough to hide a call's cost, and over soon enough for Ctrl-C."""
 
 
 class Episodes(NamedTuple):
@@ -56,13 +57,13 @@ class CompiledCollector:
         )
         samples = self._shape[0] * self._shape[1]
         recipe.check_batch_size(samples)
-        per_call = min(STEPS_PER_CALL, _NOISE_PER_CALL // recipe.agent.spaces.actions.size)
+        per_call = min(MOST_STEPS_PER_CALL, WORK_PER_CALL // recipe.agent.actor.size)
         self._block = max(1, per_call // samples)
         arrays, rest = eqx.partition(env, eqx.is_array)
         self._program = _program(_Static(rest), recipe)
         self._fixed = on_devices((arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)))
         self._draws = lru_cache(2)(self._draw)
-        start = jax.eval_shape(lambda: env.reset(jax.random.key(0)))
+        start = eqx.filter_eval_shape(lambda env: env.reset(jax.random.key(0)), env)
         states = jax.tree.map(
             lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start
         )
@@ -94,10 +95,12 @@ class CompiledCollector:
         random = generator(self._seed, Stream.TRAINING, block)
         length, envs = self._shape
         bits = random.bit_generator.random_raw((self._block, length + 1, 2, envs, 1))
-        return Draws(
-            self._recipe.agent.draw_noise(random, self._block, length, envs),
-            bits.view(np.uint32),
-            self._recipe.draw_orders(random, self._block, length * envs),
+        return on_devices(
+            Draws(
+                self._recipe.agent.draw_noise(random, self._block, length, envs),
+                bits.view(np.uint32),
+                self._recipe.draw_orders(random, self._block, length * envs),
+            )
         )
 
 
@@ -163,8 +166,10 @@ def collect(
     budget: Array | None,
 ) -> tuple[Episodes, Rollout]:
     """Continue `episodes` for at most `budget` steps; with None, play one new episode per copy."""
-    length, _, envs = draws.noise.shape
+    envs = draws.noise.shape[-1]
     decide, actions = agent.decider(weights), agent.spaces.actions
+
+    packer = _Packer()
 
     def each(function: Callable[..., Any], in_axes: Any = -1) -> Callable[..., Any]:
         return jax.vmap(function, in_axes, out_axes=-1)
@@ -179,7 +184,7 @@ def collect(
         (states, ages), allowance = carry
         noise, bits, restarts = drawn
         raw, masks = observe(states), each(env.action_mask)(states)
-        chosen = decide(raw, masks, noise)
+        chosen, outputs = decide(raw, masks, noise)
         following, rewards, terminated = each(env.step, (-1, 0, 0))(
             states, actions.to_env(chosen), as_key(bits)
         )
@@ -189,6 +194,7 @@ def collect(
             raw,
             masks,
             chosen,
+            outputs,
             rewards.astype(jnp.float32),
             observe(following),
             terminated,
@@ -199,7 +205,7 @@ def collect(
             ended, Episodes(restarts, jnp.zeros_like(ages)), Episodes(following, ages + 1)
         )
         allowance = allowance - 1 if budget is not None else jnp.where(ended, 0, allowance)
-        return (_select(live, moved, Episodes(states, ages)), allowance), row
+        return (_select(live, moved, Episodes(states, ages)), allowance), packer.pack(row)
 
     # Start states are drawn for all steps at once, which keeps the sequential loop short.
     starts = typed(jax.vmap(each(env.reset, 0))(as_key(draws.keys[:, 0])))
@@ -211,7 +217,27 @@ def collect(
         allowance = (budget - jnp.arange(envs, dtype=jnp.int32) + envs - 1) // envs
     drawn = (draws.noise, draws.keys[:-1, 1], jax.tree.map(lambda part: part[:-1], starts))
     (episodes, _), rows = lax.scan(step, (episodes, allowance), drawn)
-    return episodes, jax.tree.map(lambda part: jnp.moveaxis(part, 0, -2), rows)
+    return episodes, packer.unpack(jnp.moveaxis(rows, 0, 1))
+
+
+class _Packer:
+    """Makes one array of a step's results: each array that a loop writes costs it time."""
+
+    def pack(self, row: Rollout) -> Array:
+        self._like = jax.tree.map(lambda part: jax.ShapeDtypeStruct(part.shape, part.dtype), row)
+        return jnp.vstack(jax.tree.leaves(row), dtype=jnp.float32)
+
+    def unpack(self, rows: Array) -> Rollout:
+        """[numbers, T, E] -> the rollout."""
+        parts, structure = jax.tree.flatten(self._like)
+        ends = np.cumsum([part.size // part.shape[-1] for part in parts[:-1]])
+        return jax.tree.unflatten(
+            structure,
+            (
+                piece.reshape(*like.shape[:-1], *rows.shape[1:]).astype(like.dtype)
+                for piece, like in zip(jnp.split(rows, ends), parts, strict=True)
+            ),
+        )
 
 
 def _select(which: Array, chosen: Episodes, otherwise: Episodes) -> Episodes:

@@ -11,11 +11,12 @@ import numpy as np
 from upslope.core.errors import UpslopeError
 from upslope.deep.agent import Weights
 from upslope.deep.metrics import Report, gave
+from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import compile_program, on_devices
 from upslope.deep.settings import Settings
 from upslope.deep.streams import Stream, environment_seeds, generator
-from upslope.deep.update import Knobs, Recipe, State, update
+from upslope.deep.update import State, update
 from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
 
 _SHORTEST_PADDING = 32
@@ -73,14 +74,15 @@ class PythonCollector:
             if len(rows) % chunk == 0:
                 noise = agent.draw_noise(random, chunk, envs)
             if (index := copies.broken(active)) is not None:
-                raise UpslopeError(
-                    f"{gave(agent.spaces.observations.fault)} at step {max(steps - len(active) + index + 1, 0):,}."
-                )
+                at = max(steps - len(active) + index + 1, 0)
+                raise UpslopeError(f"{gave(agent.spaces.observations.fault)} at step {at:,}.")
             raw = copies.observations.copy()
             masks = None if copies.masks is None else copies.masks.copy()
-            actions = decide(*copies.columns(), noise[len(rows) % chunk])
+            actions, outputs = decide(*copies.columns(), noise[len(rows) % chunk])
             step = copies.step(active, actions)
-            rows.append((active, raw, masks, actions, copies.observations.copy(), *step))
+            rows.append(
+                (active, raw, masks, actions.T, outputs.T, copies.observations.copy(), *step)
+            )
             for index in step.ended:
                 copies.reset(index)
             steps += len(active)
@@ -100,9 +102,11 @@ class PythonCollector:
 def _as_rollout(
     rows: list[tuple[Any, ...]], length: int, envs: int, latest_masks: np.ndarray | None
 ) -> Rollout:
-    stepped, raw, masks, actions, following, rewards, terminated, ended = zip(*rows, strict=True)
+    stepped, raw, masks, actions, outputs, following, rewards, terminated, ended = zip(
+        *rows, strict=True
+    )
 
-    def by_column(parts: Any, dtype: type) -> np.ndarray:
+    def by_column(parts: Any, dtype: np.typing.DTypeLike) -> np.ndarray:
         """[T][E, size] -> [size, length, E]"""
         stacked = np.array(parts, dtype).transpose(2, 0, 1)
         return np.pad(stacked, ((0, 0), (0, length - len(rows)), (0, 0)), mode="edge")
@@ -115,7 +119,7 @@ def _as_rollout(
 
     live = flags(stepped)
 
-    def at_live(values: Any, dtype: type) -> np.ndarray:
+    def at_live(values: Any, dtype: np.typing.DTypeLike) -> np.ndarray:
         table = np.zeros((length, envs), dtype)
         with np.errstate(over="ignore"):  # an infinite reward is reported with its step
             table[live] = [value for row in values for value in row]
@@ -126,7 +130,8 @@ def _as_rollout(
     return Rollout(
         by_column(raw, np.float32),
         None if latest_masks is None else by_column(masks, bool),
-        by_column(np.swapaxes(actions, 1, 2), np.float32),
+        by_column(actions, np.float32),
+        by_column(outputs, np.float32),
         at_live(rewards, np.float32),
         by_column(following, np.float32),
         at_live(terminated, bool),

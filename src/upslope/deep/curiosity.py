@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from upslope.deep.agent import Agent, Scale
+
 GRIDS = 4
 PROJECTIONS = 4
 TABLE = 2**14
@@ -22,8 +24,19 @@ def no_visits(curious: bool) -> np.ndarray:
     return np.zeros(GRIDS * TABLE * curious, np.float32)
 
 
-def novelty(visits: Array, features: Array, live: Array, one_hot: bool) -> tuple[Array, Array]:
-    """Count [features, samples] in; return the new counts, and each sample's mean 1/√visits."""
+def strength(remaining: Array) -> Array:
+    """Novelty's credit against the true reward's: it starts at double and is gone by half-way."""
+    return jnp.maximum(4 * remaining - 2, 0)
+
+
+def novelty(
+    agent: Agent, scale: Scale, visits: Array, raw: Array, live: Array
+) -> tuple[Array, Array]:
+    """Count observations [size, samples] in; return the new counts and each one's bonus.
+
+    The bonus is 1/√visits less its mean: all-positive, it would be a reason never to finish.
+    """
+    features, one_hot = agent.featurizer(scale)(raw), bool(agent.spaces.observations.counts)
     random = np.random.RandomState(0)  # the stream that NumPy never changes: saved counts need it
     directions = random.normal(size=(GRIDS * PROJECTIONS, len(features)))
     # Categories have no neighbours, so cells are made small enough to hold one each.
@@ -36,4 +49,5 @@ def novelty(visits: Array, features: Array, live: Array, one_hot: bool) -> tuple
     slots = (hashes >> 8) % TABLE + TABLE * np.arange(GRIDS)[:, None]
     weight = live.astype(jnp.float32)
     visits = (visits * jnp.exp(-weight.sum() / MEMORY)).at[slots].add(weight)
-    return visits, (jnp.maximum(visits[slots], 1) ** -0.5).mean(0)
+    bonus = (jnp.maximum(visits[slots], 1) ** -0.5).mean(0)
+    return visits, bonus - (weight * bonus).sum() / weight.sum()

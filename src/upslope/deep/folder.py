@@ -16,6 +16,7 @@ from upslope.core.files import PathLike, atomic_path
 from upslope.deep.agent import Agent, Scale, Weights
 from upslope.deep.metrics import Metrics
 from upslope.deep.policy import Origin, Policy
+from upslope.deep.settings import Settings
 from upslope.envs.find import load_callable
 from upslope.envs.spaces import Spaces
 
@@ -134,8 +135,8 @@ def saved_agent(saved: Archive, network: NetworkSource) -> Agent:
     return agent
 
 
-def load(directory: PathLike, network: NetworkSource = None, seed: int = 0) -> Policy:
-    """The policy of a saved run. `seed` is for its sampled actions.
+def load(directory: PathLike, network: NetworkSource = None) -> Policy:
+    """The policy of a saved run.
 
     Loading runs no code that the folder names, so a network of your own must be given again.
     """
@@ -148,8 +149,9 @@ def load(directory: PathLike, network: NetworkSource = None, seed: int = 0) -> P
         Scale(part(f"{of}_scale.mean"), part(f"{of}_scale.std")) for of in ("observation", "value")
     )
     weights = Weights(part("actor"), part("critic"), *scales)
-    settings, env = saved.header["settings"], saved.header["env"]
-    origin = Origin(env["name"], env["own_code"], settings["env_args"], settings["horizon"])
-    return Policy(
-        saved_agent(saved, network), weights, origin, bool(saved.arrays["tally.masked"]), seed
+    # Not checked again: a value that a later release would refuse must still open.
+    settings = Settings(
+        **saved.header["settings"] | {"hidden": tuple(saved.header["settings"]["hidden"])}
     )
+    origin, needs_mask = Origin(**saved.header["env"]), bool(saved.arrays["tally.masked"])
+    return Policy(saved_agent(saved, network), weights, origin, settings, needs_mask)

@@ -7,6 +7,7 @@ the weight gradients too, and vectorises the loss.
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from operator import matmul
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,8 @@ import numpy as np
 Array = Any
 """A NumPy or a JAX array. Acting is written for both: on one observation, a JAX call alone
 costs more than the whole NumPy forward pass, and a loaded policy need not import JAX."""
+
+Product = Callable[[Array, Array], Array]
 
 
 class Network(Protocol):
@@ -25,8 +28,8 @@ class Network(Protocol):
 
     def initial(self, random: np.random.Generator) -> np.ndarray: ...
 
-    def bind(self, parameters: Array) -> Callable[[Array], Array]:
-        """The function [inputs, samples] -> [outputs, samples]."""
+    def bind(self, parameters: Array, product: Product = matmul) -> Callable[[Array], Array]:
+        """The function [inputs, samples] -> [outputs, samples]. `product` may stand in for `@`."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,10 @@ class Mlp:
         parts = [np.zeros(shape) for shape in self._shapes]
         for layer, weights in enumerate(parts[:-2:2]):
             active_inputs = 1 if layer == 0 and self.one_hot_inputs else weights.shape[1]
-            weights += random.normal(0, (GAIN / active_inputs) ** 0.5, weights.shape)
+            weights += random.normal(0, active_inputs**-0.5, weights.shape)
         return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
 
-    def bind(self, parameters: Array) -> Callable[[Array], Array]:
+    def bind(self, parameters: Array, product: Product = matmul) -> Callable[[Array], Array]:
         xp = parameters.__array_namespace__()
         ends = list(accumulate(rows * columns for rows, columns in self._shapes))
         parts = map(xp.reshape, xp.split(parameters, ends[:-1]), self._shapes)
@@ -60,10 +63,7 @@ class Mlp:
 
         def forward(x: Array) -> Array:
             for weights, biases in hidden:
-                x = xp.tanh(weights @ x + biases)
-            return last_weights @ x + last_biases
+                x = xp.tanh(product(weights, x) + biases)
+            return product(last_weights, x) + last_biases
 
         return forward
-
-
-GAIN = 1.0

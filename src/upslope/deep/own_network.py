@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import matmul
 from typing import Any
 
 import equinox as eqx
@@ -12,7 +13,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from upslope.core.errors import InputError
-from upslope.deep.networks import Array
+from upslope.deep.networks import Array, Product
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class OwnNetwork:
         trained = eqx.filter(self.build(self.inputs, self.outputs, key), eqx.is_inexact_array)
         return np.asarray(ravel_pytree(trained)[0], np.float32)
 
-    def bind(self, parameters: Array) -> Callable[[Array], Array]:
+    def bind(self, parameters: Array, product: Product = matmul) -> Callable[[Array], Array]:
         self._template  # noqa: B018 (built outside the jitted function, where it would leak tracers)
         if not isinstance(parameters, np.ndarray):
             return partial(_forward, self, parameters)

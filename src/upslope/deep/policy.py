@@ -1,13 +1,15 @@
 """A trained policy, ready for `env.step`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from upslope.core.errors import InputError
 from upslope.deep.agent import Agent, Weights
+from upslope.deep.settings import Settings
 from upslope.envs.copies import checked_mask
+from upslope.mdp import is_model
 
 
 @dataclass(frozen=True)
@@ -17,30 +19,41 @@ class Origin:
     name: str
     own_code: bool
     """Making it runs the user's code, so a saved run cannot: they must name it again."""
-    env_args: dict[str, Any] = field(default_factory=dict)
-    horizon: int | None = None
+    model: str | None = None
+    """For a known model, a hash of the names of its states and actions."""
+
+    @property
+    def portable(self) -> bool:
+        """Whether the name makes it without running code. A saved flag alone is not believed."""
+        return not self.own_code and (":" not in self.name or is_model(self.name))
 
 
 class Policy:
-    """With the default network it runs on NumPy alone."""
+    """With the default network it runs on NumPy alone.
+
+    One that was trained on a model with a horizon counts its own steps since `reset`; it also
+    takes `(state, step)` as an observation.
+    """
 
     def __init__(
-        self, agent: Agent, weights: Weights, origin: Origin, needs_mask: bool, seed: int
+        self, agent: Agent, weights: Weights, origin: Origin, settings: Settings, needs_mask: bool
     ) -> None:
-        self.agent, self.weights, self.origin = agent, weights, origin
+        self.agent, self.weights, self.origin, self.settings = agent, weights, origin, settings
         self.needs_mask = needs_mask
         self.decide = agent.decider(weights)
-        self._random = np.random.default_rng(seed)
+        self.reset(settings.seed)
 
     def reset(self, seed: int | None = None) -> None:
         """Start an episode. With `seed`, sampled actions also start again from that seed."""
+        self._step = 0
         if seed is not None:
             self._random = np.random.default_rng(seed)
 
     def act(self, obs: Any, sample: bool = False, action_mask: Any = None) -> Any:
         """The most likely action for one observation or, with `sample`, a random one."""
         noise = self.agent.draw_noise(self._random, 1) if sample else None
-        chosen = self.decide(self._column(obs), self._mask(action_mask), noise)
+        chosen = self.decide(self._column(obs), self._mask(action_mask), noise).actions
+        self._step += 1
         action = self.agent.spaces.actions.to_env(chosen)[0]
         return int(action) if self.agent.discrete else action
 
@@ -56,8 +69,7 @@ class Policy:
 
     def probability_columns(self, raw: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
         """[actions, samples] for observations [size, samples]."""
-        network, _ = self.agent.split_actor(self.weights.actor)
-        logits = network(self.agent.featurizer(self.weights.observation_scale)(raw)).astype(float)
+        logits = self.decide(raw, None, None).outputs.astype(float)
         if masks is not None:
             logits = np.where(masks, logits, -np.inf)
         odds = np.exp(logits - logits.max(0))
@@ -68,6 +80,12 @@ class Policy:
 
     def _column(self, obs: Any) -> np.ndarray:
         observations = self.agent.spaces.observations
+        if observations.horizon and np.size(obs) == 1:
+            if self._step >= observations.horizon:
+                raise InputError(
+                    f"This policy's {observations.horizon} steps are over; call reset()."
+                )
+            obs = (*np.ravel(obs), self._step)
         try:
             flat = np.asarray(obs, np.float32).reshape(observations.size)
         except (ValueError, TypeError) as error:

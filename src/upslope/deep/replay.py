@@ -96,7 +96,7 @@ def watch(
             if ended or len(rewards) == steps:
                 return
             progress(len(rewards), min(steps, task.limit or steps), "recording")
-            step = copies.step([0], policy.decide(*copies.columns(), None))
+            step = copies.step([0], policy.decide(*copies.columns(), None).actions)
             rewards.extend(step.rewards)
             ended.extend(step.ended)
 
@@ -129,17 +129,15 @@ def _reunite(
         else load(run, network)
     )
     origin = policy.origin
-    # The name is checked as well as the flag, since a checkpoint may come from anyone.
-    if env is None and (origin.own_code or ":" in origin.name):
+    if env is None and not origin.portable:
         raise InputError(
             f"This run was trained on code of your own ({origin.name}); name it again with --env "
             "(env= in Python)."
         )
-    given = {"env_args": origin.env_args, "horizon": origin.horizon} | checked(
-        {"env_args": env_args, "horizon": horizon}
-    )
-    task = find_task(origin.name if env is None else env, given["env_args"], given["horizon"])
-    if task.spaces != policy.agent.spaces:
+    changes = checked({"env_args": env_args, "horizon": horizon})
+    task = find_task(origin.name if env is None else env, checked(vars(policy.settings) | changes))
+    models = {origin.model, task.origin.model} - {None}
+    if task.spaces != policy.agent.spaces or len(models) > 1:
         raise InputError(
             f"{task.origin.name} has other spaces than {origin.name}, which this policy is for."
         )

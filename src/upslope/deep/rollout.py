@@ -13,7 +13,8 @@ class Rollout(NamedTuple):
     masks: Array | None
     """[actions, T, E]."""
     actions: Array
-    """[1, T, E] indices or [size, T, E] draws, before they were stretched and clipped."""
+    outputs: Array
+    """[..., T, E], as in `Decision`."""
     rewards: Array
     """[T, E]."""
     next_observations: Array

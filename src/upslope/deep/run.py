@@ -43,7 +43,7 @@ class Run(Result):
             f"{self.settings.algo.upper()} on {self.policy.origin.name}: "
             f"{self.steps:,} steps in {self.seconds:.1f} s{' (compiled)' if self.compiled else ''}"
         ]
-        if self.settings.episodes:
+        if self.settings.episodes != 0:
             lines.append(self.evaluation.summary())
         if self.out:
             lines.append(f"Saved in {self.out}")

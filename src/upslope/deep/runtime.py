@@ -14,6 +14,7 @@ from jax import lax
 from jax._src.xla_bridge import backends_are_initialized  # JAX has no public way to ask
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxlib.xla_client import make_cpu_client
 
 First = TypeVar("First")
 Second = TypeVar("Second")
@@ -25,20 +26,16 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
-def prepare_jax() -> None:
-    """Ask for two CPU devices and a compile cache, unless JAX has started or the user chose."""
-    if backends_are_initialized():
+def choose_compile_cache() -> None:
+    """Keep compiled programs on disk, unless JAX has started or the user has chosen a place."""
+    if backends_are_initialized() or jax.config.values["jax_compilation_cache_dir"] is not None:
         return
-    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if not chosen and jax.config.jax_num_cpu_devices < 0 and _cores() > 1:  # type: ignore[attr-defined]
-        jax.config.update("jax_num_cpu_devices", 2)
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        with contextlib.suppress(OSError):  # with no writable home, every process compiles
-            folder = platformdirs.user_cache_path("upslope", ensure_exists=True)
-            if os.access(folder, os.W_OK):
-                jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
-                jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
-                jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    with contextlib.suppress(OSError):  # with no writable home, every process compiles
+        folder = platformdirs.user_cache_path("upslope", ensure_exists=True)
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
+            jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def compile_program(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,7 +51,7 @@ def compile_program(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def on_devices(tree: First) -> First:
     """Place arrays as a program returns them, so that its first call is like all the others."""
-    return jax.device_put(tree, NamedSharding(_mesh(), PartitionSpec()))
+    return jax.device_put(jax.device_get(tree), NamedSharding(_mesh(), PartitionSpec()))
 
 
 def side_by_side(
@@ -87,9 +84,12 @@ def side_by_side(
 
 @cache
 def _mesh() -> Mesh:
-    count = 2 if jax.default_backend() == "cpu" else 1
-    return Mesh(np.array(jax.local_devices()[:count]), (_AXIS,))
+    """JAX's first device or, on a CPU with cores to spare, two devices of our own.
 
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    A client of our own leaves the caller's device count alone, and works after JAX has started.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if jax.default_backend() != "cpu" or cores == 1:
+        return Mesh(np.array(jax.local_devices()[:1]), (_AXIS,))
+    client: Any = make_cpu_client(num_devices=2)
+    return Mesh(np.array(client.local_devices()), (_AXIS,))

@@ -1,8 +1,10 @@
 """Playing a policy on the real environment, for a return with an interval."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from upslope.deep.task import Task
 from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
 
 _MOST_COPIES = 20
+_STEPS_TO_SCORE = 12_000
 
 
 @dataclass(frozen=True)
@@ -68,56 +71,80 @@ class Evaluation(Result):
 
 
 def score(
-    policy: Policy, task: Task, episodes: int, seed: int, progress: Progress = no_progress
+    policy: Policy, task: Task, episodes: int | None, seed: int, progress: Progress = no_progress
 ) -> Evaluation:
     """Greedy and sampled play meet the same start states, none of them seeded as in training."""
+    if episodes == 0:
+        return Evaluation(Score.of([]), Score.of([]))
+    if task.judge:
+        return task.judge(policy)
+    with closing(
+        Copies(task.make, min(episodes or _MOST_COPIES, _MOST_COPIES), task.spaces)
+    ) as copies:
+        if episodes is None:
+            # A trial that is not counted sets the number, so that the results cannot sway it.
+            _, length = _play_round(policy, copies, [seed % 2**31], None)
+            episodes = int(np.clip(_STEPS_TO_SCORE // length, _MOST_COPIES, 10 * _MOST_COPIES))
+        scores = []
+        for sample in (False, True):
+            returns: list[float] = []
+            for found in _play(policy, copies, episodes, generator(seed, Stream.SCORING), sample):
+                returns += found
+                progress(sample * episodes + len(returns), 2 * episodes, "scoring")
+            scores.append(Score.of(returns))
+    return Evaluation(*scores)
 
-    def scored(sample: bool) -> Score:
-        def played(done: int) -> None:
-            progress(sample * episodes + done, 2 * episodes, "scoring")
 
-        return Score.of(
-            play(policy, task, episodes, generator(seed, Stream.SCORING), sample, played)
-        )
+def reaches(policy: Policy, task: Task, goal: float, random: np.random.Generator) -> bool:
+    """Whether the greedy policy's whole interval is as good as `goal`."""
+    sign = -1 if policy.settings.minimize else 1
 
-    return Evaluation(scored(sample=False), scored(sample=True))
+    def reached(*returns: float) -> bool:
+        return all(sign * value >= sign * goal for value in returns)
 
-
-def play(
-    policy: Policy,
-    task: Task,
-    episodes: int,
-    random: np.random.Generator,
-    sample: bool = False,
-    played: Callable[[int], None] = lambda done: None,
-) -> list[float]:
-    """Returns of whole episodes. Every one that starts is counted, so short ones are not favoured."""
-    seeds = environment_seeds(random, episodes)
+    if task.judge:
+        with warnings.catch_warnings(action="ignore"):
+            return reached(task.judge(policy).mean_return)
     returns: list[float] = []
-    if not episodes:
-        return returns
-    with closing(Copies(task.make, min(episodes, _MOST_COPIES), task.spaces)) as copies:
-        while len(returns) < episodes:
-            played(len(returns))
-            # Where nothing limits an episode, one copy finds an endless one soonest.
-            count = _MOST_COPIES if returns or task.limit else 1
-            returns += _play_round(
-                policy, copies, seeds[len(returns) :][:count], random if sample else None
-            )
-    return returns
+    # Two episodes first, since most checks fail.
+    for count in (2, _MOST_COPIES - 2):
+        with closing(Copies(task.make, count, task.spaces)) as copies:
+            try:
+                returns += _play_round(policy, copies, environment_seeds(random, count), None)[0]
+            except EndlessEpisodeError:
+                return False  # an early greedy policy may walk in circles
+        if not reached(float(np.mean(returns))):
+            return False
+    return reached(*mean_interval(returns))
+
+
+def _play(
+    policy: Policy, copies: Copies, episodes: int, random: np.random.Generator, sample: bool
+) -> Iterator[list[float]]:
+    """Returns, a round at a time. Every episode that starts counts, so short ones gain nothing."""
+    seeds = environment_seeds(random, episodes)
+    # Where nothing limits an episode, one copy finds an endless one soonest.
+    cuts = [
+        0,
+        *range(len(copies.envs) if copies.limit else 1, episodes, len(copies.envs)),
+        episodes,
+    ]
+    for first, stop in pairwise(cuts):
+        yield _play_round(policy, copies, seeds[first:stop], random if sample else None)[0]
 
 
 def _play_round(
     policy: Policy, copies: Copies, seeds: list[int], random: np.random.Generator | None
-) -> list[float]:
+) -> tuple[list[float], int]:
+    """An episode for each seed, sampled if there is a `random`: the returns, and the most steps."""
     active, returns = list(range(len(seeds))), [0.0] * len(seeds)
     for index, seed in enumerate(seeds):
         copies.reset(index, seed)
-    for _ in range(copies.limit or LONGEST_EPISODE):
+    for length in range(1, 1 + (copies.limit or LONGEST_EPISODE)):
         noise = None if random is None else policy.agent.draw_noise(random, len(copies.envs))
         if copies.broken(active) is not None:
             raise UpslopeError(f"{gave(copies.spaces.observations.fault)} while being scored.")
-        step = copies.step(active, policy.decide(*copies.columns(), noise))
+        step = copies.step(active, policy.decide(*copies.columns(), noise).actions)
         for index, reward in zip(active, step.rewards, strict=True):
             returns[index] += reward
         if step.ended:
@@ -125,16 +152,5 @@ def _play_round(
         if not active:
             if not np.isfinite(returns).all():
                 raise UpslopeError(f"{gave('a NaN or infinite reward')} while being scored.")
-            return returns
+            return returns, length
     raise EndlessEpisodeError
-
-
-def reaches(policy: Policy, task: Task, goal: float, random: np.random.Generator) -> bool:
-    """Whether the greedy policy's whole interval is at or above `goal`. Two episodes screen it."""
-    try:
-        return (
-            np.mean(play(policy, task, 2, random)) >= goal
-            and Score.of(play(policy, task, _MOST_COPIES, random)).interval.low >= goal
-        )
-    except EndlessEpisodeError:
-        return False  # an early greedy policy may walk in circles

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from upslope.core.errors import InputError, check_choice, check_count, check_number
@@ -11,6 +11,7 @@ Algo = Literal["ppo", "a2c", "reinforce"]
 Credit = Literal["total", "immediate", "to-go", "advantage"]
 Baseline = Literal["none", "mean", "value"]
 
+_NOT_SAVED = "<not saved: JSON cannot hold it>"
 MOST_STEPS = 2_000_000_000  # the compiled loop counts them in 32 bits
 
 
@@ -23,7 +24,7 @@ class Settings:
     steps: int = 200_000
     """Environment steps to train for, over all copies."""
     stop_at: float | None = None
-    """Stop once the greedy policy's whole interval is at or above this return."""
+    """Stop once the greedy policy's whole interval is this good or better."""
     seed: int = 0
     """The same seed on the same machine gives the same run."""
     envs: int = 16
@@ -34,11 +35,11 @@ class Settings:
     """Passes over each batch (PPO)."""
     minibatch: int = 256
     """Samples in each gradient step (PPO)."""
-    lr: float = 1e-3
-    """Adam's first learning rate; it falls to zero over the run."""
+    lr: float = 6e-4
+    """The actor's first learning rate; the critic's is 5 times it. Both fall to zero."""
     gamma: float = 0.99
     """Discount. A model's own is used if it has one."""
-    gae_lambda: float = 0.9
+    gae_lambda: float = 0.95
     """How far advantages trust rewards (1) over the learned value (0)."""
     clip: float = 0.2
     """How far an action's probability may move on one batch, as a ratio."""
@@ -52,24 +53,28 @@ class Settings:
     """What is subtracted from the credit; mean unless given. Advantage takes none."""
     curious: bool = False
     """For sparse rewards: also seek unfamiliar observations, in the first half of the run."""
+    minimize: bool = False
+    """Rewards are costs: seek the lowest return."""
     horizon: int | None = None
-    """Cut episodes off after this many steps."""
+    """Cut episodes off after this many steps. On a model, they truly end there."""
     env_args: dict[str, Any] = field(default_factory=dict)
     """Keywords for the environment, as a JSON object."""
     compiled: bool = True
     """Train on the environment's compiled twin, if it has one."""
-    episodes: int = 20
-    """Episodes that score the final policy, for greedy and again for sampled actions."""
+    episodes: int | None = None
+    """Episodes that score the final policy; 20 to 200, by their length, unless given."""
 
     @property
     def whole_episodes(self) -> bool:
         return self.algo == "reinforce" or self.credit != "advantage"
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON has it. Keywords for the environment that JSON cannot hold become text."""
-        return json.loads(
-            json.dumps(asdict(self), default=lambda value: f"<{type(value).__name__}>")
-        )
+        """As JSON has it. A keyword for the environment that JSON cannot hold becomes a marker."""
+        return json.loads(json.dumps(vars(self), default=_as_json))
+
+
+def _as_json(value: Any) -> Any:
+    return value.item() if getattr(value, "shape", None) == () else _NOT_SAVED
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -148,6 +153,8 @@ def _checked(name: str, value: Any) -> Any:
         check_choice(name, value, get_args(choices))
     elif name == "env_args" and not isinstance(value, dict):
         raise InputError(f"env_args must be a JSON object (a dict), not {value!r}.")
-    elif name in ("curious", "compiled") and value not in (True, False):
+    elif name == "env_args" and _NOT_SAVED in repr(value):
+        raise InputError("This run's env_args could not be saved as JSON; give them again.")
+    elif name in ("curious", "compiled", "minimize") and value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
     return value

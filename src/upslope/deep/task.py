@@ -2,19 +2,21 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
 from upslope.core.errors import InputError
-from upslope.deep.policy import Origin
+from upslope.deep.policy import Origin, Policy
 from upslope.envs.find import find_maker, time_limit
 from upslope.envs.spaces import Spaces
+from upslope.mdp import is_model
 
 if TYPE_CHECKING:
     from upslope.deep.compiled.protocol import CompiledEnv
+    from upslope.deep.scoring import Evaluation
 
 
 @dataclass(frozen=True)
@@ -25,19 +27,26 @@ class Task:
     """Makes the real environment, from which every reported return comes."""
     limit: int | None
     compiled: "CompiledEnv | None" = None
+    judge: "Callable[[Policy], Evaluation] | None" = None
+    """A known model scores a policy exactly, without playing."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Those that the task itself decides."""
 
 
-def find_task(
-    source: Any, env_args: dict[str, Any], horizon: int | None, twin: bool = False
-) -> Task:
-    """With `twin`, an unmodified registered task also gets its compiled twin."""
+def find_task(source: Any, given: dict[str, Any], for_training: bool = False) -> Task:
+    """`given` holds checked settings. Only a task for training needs JAX."""
     if isinstance(source, Path):
         source = str(source)
-    origin = Origin(_name(source), not isinstance(source, str) or ":" in source, env_args, horizon)
+    if is_model(source) or _is_instance(source, "upslope.mdp.model", "MDP"):
+        from upslope.deep.model_runs import model_task
+
+        return model_task(source, given, for_training)
+    env_args, horizon = given.get("env_args", {}), given.get("horizon")
+    origin = Origin(_name(source), own_code=not isinstance(source, str) or ":" in source)
     make = find_maker(source, env_args, horizon)
     env = make()
-    if _is_compiled(env):
-        return _compiled_task(origin, env)
+    if _is_instance(env, "upslope.deep.compiled.protocol", "CompiledEnv"):
+        return _compiled_task(origin, env, horizon)
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise InputError("Give one environment, not a vector of them; envs sets the copies.")
     if not isinstance(env, gymnasium.Env):
@@ -48,17 +57,17 @@ def find_task(
     with env:
         spaces, limit = Spaces.of(env), time_limit(env)
     compiled = None
-    if twin and not origin.own_code and not env_args:
+    if for_training and given.get("compiled", True) and not origin.own_code and not env_args:
         from upslope.deep.compiled.twins import find_twin
 
         compiled = find_twin(source)
     return Task(origin, spaces, make, limit, compiled)
 
 
-def _compiled_task(origin: Origin, env: "CompiledEnv") -> Task:
+def _compiled_task(origin: Origin, env: "CompiledEnv", horizon: int | None) -> Task:
     from upslope.deep.compiled.protocol import PlayedEnv, check_shapes
 
-    spaces, limit = Spaces.of(env), origin.horizon or getattr(env, "horizon", None)
+    spaces, limit = Spaces.of(env), horizon or getattr(env, "horizon", None)
     check_shapes(env, spaces)
 
     def make(**_: Any) -> gymnasium.Env:
@@ -68,10 +77,9 @@ def _compiled_task(origin: Origin, env: "CompiledEnv") -> Task:
     return Task(origin, spaces, make, limit, env)
 
 
-def _is_compiled(env: Any) -> bool:
-    # Whoever made one has imported its module, and nobody else should pay for importing JAX.
-    protocol = sys.modules.get("upslope.deep.compiled.protocol")
-    return protocol is not None and isinstance(env, protocol.CompiledEnv)
+def _is_instance(thing: Any, module: str, name: str) -> bool:
+    """Whoever made one has imported its module; nobody else should pay for JAX or Numba."""
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))
 
 
 def _name(source: Any) -> str:

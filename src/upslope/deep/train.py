@@ -10,8 +10,9 @@ from upslope.core.files import PathLike
 from upslope.core.result import Progress, no_progress
 from upslope.deep.agent import Agent
 from upslope.deep.folder import NetworkSource, RunFolder, find_network, saved_agent
+from upslope.deep.policy import Origin
 from upslope.deep.run import Run
-from upslope.deep.runtime import prepare_jax
+from upslope.deep.runtime import choose_compile_cache
 from upslope.deep.scoring import score
 from upslope.deep.settings import Settings, checked, choose_settings
 from upslope.deep.task import Task, find_task
@@ -48,7 +49,7 @@ def train(
         UpslopeError: The environment gave a NaN, or the loss diverged. The last good state is
             saved in `out`, and is the error's `policy` attribute.
     """
-    prepare_jax()
+    choose_compile_cache()
     if resume and out is None:
         raise InputError("resume needs out, the folder of the run to continue.")
     folder = None if out is None else RunFolder(out)
@@ -60,8 +61,10 @@ def train(
             settings = _resumed_settings(saved, checked(settings))
         elif folder:
             folder.check_unused()
-        chosen = choose_settings(settings)
-        task = find_task(env, chosen.env_args, chosen.horizon, twin=chosen.compiled)
+        given = checked(settings)
+        choose_settings(given)  # a mistake in them is named before an environment is made
+        task = find_task(env, given, for_training=True)
+        chosen = choose_settings(given | task.settings)
         if saved:
             agent = saved_agent(saved, network)
             _check_same_task(saved, agent, task)
@@ -113,7 +116,7 @@ def _finish(
 
 def _header(task: Task, settings: Settings, own_network: bool) -> dict[str, Any]:
     return {
-        "env": {"name": task.origin.name, "own_code": task.origin.own_code},
+        "env": vars(task.origin),
         "settings": settings.to_dict(),
         "spaces": task.spaces.to_dict(),
         "own_network": own_network,
@@ -132,10 +135,8 @@ def _resumed_settings(saved: Archive, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_same_task(saved: Archive, agent: Agent, task: Task) -> None:
-    before = saved.header["env"]
-    renamed = (
-        not (before["own_code"] or task.origin.own_code) and before["name"] != task.origin.name
-    )
-    if renamed or agent.spaces != task.spaces:
-        reason = f"not {task.origin.name}" if renamed else "whose spaces differ from this one's"
-        raise InputError(f"This run was trained on {before['name']}, {reason}.")
+    before, now = Origin(**saved.header["env"]), task.origin
+    # Files and callables move, so only ids are held to their names.
+    renamed = before.name != now.name and not (before.own_code or now.own_code or now.model)
+    if renamed or before.model != now.model or agent.spaces != task.spaces:
+        raise InputError(f"This run was trained on {before.name}, and {now.name} differs from it.")

@@ -18,11 +18,12 @@ from upslope.deep.collect_python import PythonCollector
 from upslope.deep.folder import RunFolder
 from upslope.deep.metrics import History, Metrics, Report, Tally
 from upslope.deep.policy import Policy
+from upslope.deep.recipe import Recipe
 from upslope.deep.scoring import reaches
 from upslope.deep.settings import MOST_STEPS, Settings
 from upslope.deep.streams import Stream, generator
 from upslope.deep.task import Task
-from upslope.deep.update import Recipe, State
+from upslope.deep.update import State
 
 SECONDS_BETWEEN_SAVES = 2.0
 FIRST_CHECK = 2048
@@ -65,7 +66,7 @@ class Trainer:
     def policy(self) -> Policy:
         weights = jax.tree.map(np.asarray, self.snapshot.state.weights)
         masked = bool(self.snapshot.tally.masked)
-        return Policy(self.agent, weights, self.task.origin, masked, self.settings.seed)
+        return Policy(self.agent, weights, self.task.origin, self.settings, masked)
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         fresh = _named(self.snapshot)

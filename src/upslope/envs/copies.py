@@ -86,7 +86,7 @@ class Copies:
             raise InputError(f"A reward must be one number, not {rewards[0]!r}.") from error
 
     def columns(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """Views of the observations and masks with a copy in each column, as an actor takes them."""
+        """The observations and masks with a copy in each column, as an actor takes them."""
         return self.observations.T, None if self.masks is None else self.masks.T
 
     def broken(self, indices: Sequence[int]) -> int | None:

@@ -22,6 +22,8 @@ class Observations:
     shape: tuple[int, ...]
     counts: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()
+    horizon: int | None = None
+    """If given, the step number follows the categories."""
 
     @cached_property
     def size(self) -> int:
@@ -30,11 +32,12 @@ class Observations:
     @property
     def features(self) -> int:
         """The width of a network's input, with categories one-hot."""
-        return sum(self.counts) or self.size
+        return (sum(self.counts) or self.size) + (4 if self.horizon else 0)
 
     @cached_property
     def _range(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.starts), np.add(self.starts, self.counts)
+        first = np.array(self.starts + ((0,) if self.horizon else ()))
+        return first, first + (self.counts + ((self.horizon + 1,) if self.horizon else ()))
 
     def holds(self, rows: Any) -> Any:
         """Whether each flat observation is finite and names known categories. NumPy or JAX."""
@@ -104,11 +107,21 @@ class Spaces:
     observations: Observations
     actions: Choices | Controls
 
+    def __post_init__(self) -> None:
+        if self.observations.features > MOST_FEATURES or self.actions.size > MOST_ACTIONS:
+            raise InputError(
+                f"The environment has {self.observations.features:,} input features and "
+                f"{self.actions.size:,} actions; the limits are {MOST_FEATURES:,} and "
+                f"{MOST_ACTIONS:,}."
+            )
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @staticmethod
     def from_dict(saved: dict[str, Any]) -> "Spaces":
+        observations: Any
+        actions: Any
         observations, actions = (
             {key: tuple(item) if isinstance(item, list) else item for key, item in part.items()}
             for part in (saved["observations"], saved["actions"])
@@ -121,14 +134,7 @@ class Spaces:
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), Space):
                 raise InputError(f"The environment needs a Gymnasium space as its `{name}`.")
-        found = Spaces(_observations(env.observation_space), _actions(env.action_space))
-        if found.observations.features > MOST_FEATURES or found.actions.size > MOST_ACTIONS:
-            raise InputError(
-                f"The environment has {found.observations.features:,} input features and "
-                f"{found.actions.size:,} actions; the limits are {MOST_FEATURES:,} and "
-                f"{MOST_ACTIONS:,}."
-            )
-        return found
+        return Spaces(_observations(env.observation_space), _actions(env.action_space))
 
 
 def _observations(space: Space) -> Observations:

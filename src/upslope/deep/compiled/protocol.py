@@ -98,7 +98,7 @@ def as_key(bits: Array) -> Array:
 
 
 @eqx.filter_jit
-def _play(env: CompiledEnv, state: Any, action: Any, bits: Array) -> tuple[Any, ...]:
+def _play(env: CompiledEnv, state: Any, action: Any, bits: Any) -> tuple[Any, ...]:
     if action is None:
         state, reward, terminated = env.reset(as_key(bits)), 0.0, False
     else:

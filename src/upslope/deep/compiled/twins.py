@@ -21,6 +21,17 @@ def _symmetric(*high: float) -> Box:
     return _box([-bound for bound in high], list(high))
 
 
+def _uniform(key: Array, *radii: float) -> Array:
+    """Up to four numbers, each uniform within its radius of 0.
+
+    They are cut from the key's own 64 random bits. Running JAX's generator for them would take
+    a tenth of the training time and of the compile time.
+    """
+    first, second = random.key_data(key)
+    parts = jnp.stack([first >> 16, second >> 16, first & 0xFFFF, second & 0xFFFF][: len(radii)])
+    return ((parts + 0.5) / 2**15 - 1) * np.array(radii, np.float32)
+
+
 def _wrapped(angle: Array) -> Array:
     """The same angle, in -π..π."""
     return angle - 2 * math.pi * jnp.round(angle / (2 * math.pi))
@@ -34,7 +45,7 @@ class CartPole(CompiledEnv):
     horizon = 500
 
     def reset(self, key: Array) -> Array:
-        return random.uniform(key, (4,), minval=-0.05, maxval=0.05)
+        return _uniform(key, 0.05, 0.05, 0.05, 0.05)
 
     def step(self, state: Array, action: Array, key: Array) -> Outcome:
         gravity, mass, pole_mass, half_length, dt = 9.8, 1.1, 0.1, 0.5, 0.02
@@ -56,7 +67,7 @@ class Acrobot(CompiledEnv):
     horizon = 500
 
     def reset(self, key: Array) -> Array:
-        return random.uniform(key, (4,), minval=-0.1, maxval=0.1)
+        return _uniform(key, 0.1, 0.1, 0.1, 0.1)
 
     def step(self, state: Array, action: Array, key: Array) -> Outcome:
         def rates(state: Array) -> Array:
@@ -94,7 +105,7 @@ class _Valley(CompiledEnv):
     observation_space = _box([-1.2, -0.07], [0.6, 0.07])
 
     def reset(self, key: Array) -> Array:
-        return jnp.stack([random.uniform(key, minval=-0.6, maxval=-0.4), 0])
+        return _uniform(key, 0.1, 0) - jnp.array([0.5, 0])
 
     def _drive(self, state: Array, push: Array, goal: float) -> tuple[Array, Array]:
         speed = (state[1] + push - 0.0025 * jnp.cos(3 * state[0])).clip(-0.07, 0.07)
@@ -129,7 +140,7 @@ class Pendulum(CompiledEnv):
     horizon = 200
 
     def reset(self, key: Array) -> Array:
-        return random.uniform(key, (2,), minval=-1, maxval=1) * jnp.array([math.pi, 1])
+        return _uniform(key, math.pi, 1)
 
     def step(self, state: Array, action: Array, key: Array) -> Outcome:
         (angle, spin), torque, dt = state, action[0], 0.05

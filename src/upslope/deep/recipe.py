@@ -1,0 +1,76 @@
+"""Settings as the compiled update takes them: those that shape it, and those that only tune it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from upslope.core.errors import InputError
+from upslope.deep import descent
+from upslope.deep.agent import Agent
+from upslope.deep.settings import Baseline, Credit, Settings
+
+MOST_BATCH_NUMBERS = 1_000_000_000
+CPU_PIECE = 256
+"""A CPU sums a minibatch's gradient over pieces this large: they stay in its cache, and XLA
+does not hand them to threads that compete with the other network's."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A change to any of these compiles a new program."""
+
+    agent: Agent
+    credit: Credit
+    baseline: Baseline
+    whole_episodes: bool
+    epochs: int
+    minibatch: int | None
+    """None takes one step on the whole batch."""
+
+    @staticmethod
+    def of(agent: Agent, settings: Settings) -> "Recipe":
+        assert settings.baseline is not None
+        estimator = settings.credit, settings.baseline, settings.whole_episodes
+        minibatch = settings.minibatch if settings.algo == "ppo" else None
+        return Recipe(agent, *estimator, settings.epochs, minibatch)
+
+    def check_batch_size(self, samples: int) -> None:
+        observations, actions = self.agent.spaces.observations, self.agent.spaces.actions
+        widest = max(getattr(self.agent.actor, "widths", [observations.features]))
+        numbers = samples * (widest + 2 * observations.size + 2 * actions.size + self.epochs)
+        if numbers > MOST_BATCH_NUMBERS:
+            length = "horizon" if self.whole_episodes else "rollout"
+            raise InputError(
+                f"A batch of {samples:,} steps would hold {numbers:,} numbers and the limit is "
+                f"{MOST_BATCH_NUMBERS:,}; lower envs or {length}."
+            )
+
+    def draw_orders(
+        self, random: np.random.Generator, updates: int, samples: int
+    ) -> np.ndarray | None:
+        """For each update, the `order` that `descent.descend` takes."""
+        if self.minibatch is None:
+            return None
+        piece = CPU_PIECE if jax.default_backend() == "cpu" else self.minibatch
+        orders = descent.draw_orders(random, updates * self.epochs, samples, self.minibatch, piece)
+        return orders.reshape(updates, -1, *orders.shape[2:])
+
+
+class Knobs(NamedTuple):
+    """These are a program's arguments, so they change without compiling again."""
+
+    steps: Any
+    sign: Any
+    """-1 where rewards are costs."""
+    lr: Any
+    gamma: Any
+    gae_lambda: Any
+    clip: Any
+    entropy: Any
+
+    @staticmethod
+    def of(settings: Settings) -> "Knobs":
+        rates = (np.float32(getattr(settings, name)) for name in Knobs._fields[2:])
+        return Knobs(np.int32(settings.steps), np.float32(-1 if settings.minimize else 1), *rates)
