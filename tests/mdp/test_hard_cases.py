@@ -114,6 +114,15 @@ def test_a_slow_leak(power, method):
     assert abs(best.value("a") - (1 - 2 / leak)) <= best.error_bound <= max(1e-6, 1e-9 / leak)
 
 
+@pytest.mark.parametrize(("side", "seed"), [(8, 1), (12, 1), (20, 3), (32, 1)])
+def test_lakes_on_which_a_policy_can_roam_almost_forever(side, seed):
+    cells = np.where(np.random.default_rng(seed).random((side, side)) < 0.85, "F", "H")
+    lake = MDP.from_map("\n".join(map("".join, cells))[:-1] + "G", slip=0.2)
+    best = solve(lake, 1, tol=1e-9)
+    assert evaluate_policy(lake, best, 1, tol=1e-9).values == pytest.approx(best.values, abs=2e-9)
+    assert (solve(lake, horizon=2000).values[0] <= best.values + 1e-9).all()
+
+
 def test_a_long_random_walk():
     def outcomes(state, _):
         return [(0.5, state - 1, -1), (0.5, min(state + 1, 3000), -1)]

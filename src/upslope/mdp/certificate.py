@@ -73,11 +73,8 @@ def _residuals(
     for state in range(np.uint64(begin), np.uint64(end)):
         here, ceiling, floor = values[state], -np.inf, -np.inf
         for pair in span(rows.first_pair, state):
-            change = size = 0.0
-            for outcome in span(rows.first_outcome, pair):
-                term = rows.probability[outcome] * (values[rows.next_state[outcome]] - here)
-                change, size = change + term, size + abs(term)
-            advantage, error = _advantage(rows, gamma, here, pair, change, size, 0.0)
+            change, error = _expected_change(rows, values, here, pair)
+            advantage, error = _advantage(rows, gamma, here, pair, change, error)
             ceiling = max(ceiling, advantage + error)
             floor = advantage - error if pair == choice[state] else floor
         low[state], high[state] = floor, ceiling
@@ -88,29 +85,51 @@ def _shape(rows: Rows, gamma: float, values: np.ndarray, into: Rows, begin: int,
     """Sums in twice the precision (Ogita, Rump and Oishi), so terms that cancel leave no error."""
     for state in range(np.uint64(begin), np.uint64(end)):
         for pair in span(rows.first_pair, state):
-            change = lost = size = terms = 0.0
+            change = lost = total = lost_in_total = size = terms = 0.0
             for outcome in span(rows.first_outcome, pair):
+                chance = rows.probability[outcome]
                 difference, rest = _two_sum(values[rows.next_state[outcome]], -values[state])
-                term, lost_in_product = _two_product(rows.probability[outcome], difference)
+                term, lost_in_product = _two_product(chance, difference)
                 change, lost_in_sum = _two_sum(change, term)
-                lost += lost_in_sum + lost_in_product + rows.probability[outcome] * rest
-                size, terms = size + abs(term), terms + 1
-            change += lost
-            error = (1.01 * rows.probability_error + (4 * (terms + 2) * UNIT) ** 2) * size
-            advantage, error = _advantage(
-                rows, gamma, values[state], pair, change, abs(change), error
+                lost += lost_in_sum + lost_in_product + chance * rest
+                total, lost_in_sum = _two_sum(total, chance)
+                lost_in_total, size, terms = (
+                    lost_in_total + lost_in_sum,
+                    size + abs(term),
+                    terms + 1,
+                )
+            change = (change + lost) / (total + lost_in_total) if terms else 0.0
+            slack = 2.01 * rows.probability_error + (4 * (terms + 2) * UNIT) ** 2
+            into.reward[pair], into.reward_error[pair] = _advantage(
+                rows, gamma, values[state], pair, change, slack * size
             )
-            into.reward[pair], into.reward_error[pair] = advantage, error
+
+
+@inlined
+def _expected_change(rows: Rows, values: np.ndarray, here: float, pair: int) -> tuple[float, float]:
+    """Σ P (v(s') - v(s)) and its error. Two sums let long rows overlap their additions."""
+    one = np.uint64(1)
+    at, end = np.uint64(rows.first_outcome[pair]), np.uint64(rows.first_outcome[pair + one])
+    relative = _PER_TERM * np.int64(end - at) + _PER_SUM
+    change = other = size = 0.0
+    while at + one < end:
+        first = rows.probability[at] * (values[rows.next_state[at]] - here)
+        second = rows.probability[at + one] * (values[rows.next_state[at + one]] - here)
+        change, other, size = change + first, other + second, size + (abs(first) + abs(second))
+        at += one + one
+    if at < end:
+        first = rows.probability[at] * (values[rows.next_state[at]] - here)
+        change, size = change + first, size + abs(first)
+    return change + other, relative * size
 
 
 @inlined
 def _advantage(
-    rows: Rows, gamma: float, here: float, pair: int, change: float, size: float, error: float
+    rows: Rows, gamma: float, here: float, pair: int, change: float, error: float
 ) -> tuple[float, float]:
-    """A pair's advantage and its error, from the expected `change` and the `size` of its terms."""
-    terms = rows.first_outcome[pair + np.uint64(1)] - rows.first_outcome[pair]
+    """A pair's advantage and its error, from the expected change in value and the error in that."""
     reward, decay = rows.reward[pair], (1 - gamma) * here
-    error += _PER_TERM * terms * size + _PER_SUM * (size + abs(reward) + abs(decay)) + _UNDERFLOW
+    error += _PER_SUM * (abs(change) + abs(reward) + abs(decay)) + _UNDERFLOW
     if len(rows.reward_error):
         error += rows.reward_error[pair]
     return reward + gamma * change - decay, error

@@ -36,8 +36,8 @@ class Graph:
         """
         allowed = np.ones(self.rows.n_pairs, np.bool_) if allowed is None else allowed
         way = np.full(self.rows.n_states, -1)
-        queue = np.resize(np.flatnonzero(goal), len(way))
-        arrived = int(goal.sum())
+        queue, arrived = np.empty_like(way), int(goal.sum())
+        queue[:arrived] = np.flatnonzero(goal)
         _search(self.rows, self.owners, *self._incoming, allowed, goal.copy(), queue, arrived, way)
         return way
 
@@ -106,10 +106,12 @@ def _search(
             # Any way would arrive in the end, but one that relies on slipping could take ages.
             largest = 0.0
             for pair in span(rows.first_pair, state):
+                if not allowed[pair]:
+                    continue
                 nearer = 0.0
                 for outcome in span(rows.first_outcome, pair):
                     nearer += rows.probability[outcome] * found[rows.next_state[outcome]]
-                if allowed[pair] and nearer > largest:
+                if nearer > largest:
                     largest, way[state] = nearer, pair
             queue[count], found[state] = state, True
             count += 1

@@ -5,6 +5,7 @@ by plain sweeps while they converge quickly, and by the linear solver once they 
 """
 
 import math
+from collections import deque
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,30 +102,35 @@ class _Advance:
         moves = rows.next_state.take(outcomes, mode="clip") - states if rows.n_outcomes else 0
         return bool(np.mean(np.abs(moves) <= rows.n_states / 16) > 0.5)
 
+    @cached_property
+    def _patience(self) -> float:
+        """How many slow sweeps to sit through: scattered, uncertain moves mix in the end."""
+        length = self.rows.n_outcomes / self.rows.n_pairs
+        return 0 if length < 1.5 or self._is_local else max(PATIENCE / length, 10)
+
     def _is_crawling(self, switches: int) -> bool:
         """Whether improvement is passing from state to state, one step a round."""
         self._crawling_rounds = self._crawling_rounds + 1 if switches > self._switches / 4 else 0
         self._switches = switches
         is_cheap = self.is_sparse and switches > FEW_SWITCHES * self.rows.n_states
-        period = 1 if is_cheap else 3 if self.is_sparse else 10
+        period = (1 if self._is_local else 2) if is_cheap else 3 if self.is_sparse else 10
         return self._crawling_rounds > 0 and self._crawling_rounds % period == 0
 
     def _sweep(self, step: Step, target: float) -> tuple[Step, bool]:
         """Follow the policy until the span is at most `target`; False if that goes too slowly."""
-        rows, spans = self.rows, [step.span]
+        spans, recent = [step.span], deque([step.values], maxlen=3)
         while spans[-1] > target:
-            if len(spans) > 4 and spans[-1] > SLOW**4 * spans[-5]:
+            if len(recent) == 3 and (limit := _extrapolate(recent, spans)) is not None:
+                recent.clear()
+                recent.append(limit)
+            elif len(spans) > 4 and spans[-1] > SLOW**4 * spans[-5]:
                 if spans[-1] <= noise(step.values):
                     break
-                is_certain = rows.n_outcomes < 1.5 * rows.n_pairs  # then nothing ever mixes
-                if (
-                    is_certain
-                    or self._is_local
-                    or len(spans) * rows.n_outcomes > PATIENCE * rows.n_pairs
-                ):
+                if len(spans) > self._patience:
                     return step, False
-            step = self.greedy.follow(step.values)
+            step = self.greedy.follow(recent[-1])
             spans.append(step.span)
+            recent.append(step.values)
         return step, True
 
     def _gauss_seidel(self, values: np.ndarray) -> None:
@@ -137,6 +143,17 @@ class _Advance:
         changes = np.empty_like(values)
         for order in orders:
             update_in_order(self.rows, self.greedy.gamma, values, order, changes)
+
+
+def _extrapolate(recent: deque[np.ndarray], spans: list[float]) -> np.ndarray | None:
+    """Where the sweeps are heading, if one mode is left, such as the slow drain to a terminal."""
+    rate = spans[-1] / spans[-2]
+    if not 0.5 < rate < 1 or abs(rate - spans[-2] / spans[-3]) > 0.05 * (1 - rate):
+        return None
+    earlier, later = recent[1] - recent[0], recent[2] - recent[1]
+    if np.ptp(later - rate * earlier) > 0.3 * (1 - rate) * spans[-1]:
+        return None
+    return recent[2] + later * (rate / (1 - rate))
 
 
 class Watch:

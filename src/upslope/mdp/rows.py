@@ -124,7 +124,8 @@ def under_policy(rows: Rows, weights: np.ndarray) -> Rows:
         first_outcome=taken.first_outcome[first],
         reward=np.add.reduceat(terms, first[:-1]),
         reward_error=error,
-        probability_error=float(rounding(rows.lengths().max())),
+        # Two roundings, and the mixed rows may each have summed to 1 only roughly.
+        probability_error=rows.probability_error + (3 * int(taken.lengths().max()) + 3) * UNIT,
     )
 
 

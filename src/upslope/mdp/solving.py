@@ -163,7 +163,7 @@ def _solution(
     method: str,
     progress: Progress,
 ) -> Solution:
-    rows, sign = mdp.rows, -1.0 if criterion.minimize else 1.0
+    rows = mdp.rows
     if criterion.minimize:
         rows = rows._replace(reward=-rows.reward)
     answer = _answer(mdp, rows, criterion, weights, tol or _default_tol(rows), method, progress)
@@ -173,10 +173,11 @@ def _solution(
             reached = "episodes last too long for any bound; give a gamma below 1, or a horizon"
         raise UpslopeError(f"tol={tol or DEFAULT_TOL:g} could not be proven in doubles: {reached}.")
     policy = mdp.pair_action[answer.choice if weights is None else _likeliest(rows, weights)]
-    values = np.where(mdp.pair_action[rows.first_pair[:-1]] < 0, 0.0, sign * answer.values + 0.0)
+    values = 0 - answer.values if criterion.minimize else answer.values
+    values[..., rows.ended()] = 0
     if policy.shape != values.shape:
         policy = np.broadcast_to(policy, values.shape)
-    bias = None if answer.bias is None else sign * answer.bias + 0.0
+    bias = 0 - answer.bias if criterion.minimize and answer.bias is not None else answer.bias
     proof = answer.error_bound, answer.iterations
     return Solution(mdp, criterion, values, policy, *proof, weights is None, bias, weights)
 

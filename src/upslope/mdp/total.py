@@ -6,6 +6,7 @@ least l. Both come from solving for what the values lack with a small bonus, or 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from upslope.mdp.certificate import Answer, centre, residuals, shaped
 from upslope.mdp.graph import Components, Graph
 from upslope.mdp.iteration import Attempt, Watch, optimise
 from upslope.mdp.linear import LinearSolver
-from upslope.mdp.rows import INDEX, Rows, restrict
+from upslope.mdp.rows import INDEX, UNIT, Rows, restrict
 
 NEARLY_ONE = 1 - 1e-6  # the discount whose optimal policy is the first guess
-BONUS_FACTORS = (1, 1e2, 1e4, 1e6, 1e9)  # of the rounding error, tried until one gives a proof
+ATTEMPTS = ((8, 0), (1e-9, 0), (0, 1e-13), (1e-6, 0), (0, 1e-11), (1e-3, 0), (1e4, 0))
+"""Ways to an upper bound: a bonus, in units of the largest residual, or else how near values must
+be to count as a plateau, as a share of the largest. The first is quickest, the second tightest."""
 MOST_SWEEPS = 100_000  # of value iteration, which need not converge; policy iteration then does
 
 
@@ -35,11 +38,9 @@ def solve_total(
     graph = Graph(rows)
     if (trapped := (graph.ways_to(terminal) < 0) & ~terminal).any():
         raise NeverEnds(trapped, "no terminal state is ever reached from")
-    # A free loop leaves no room for a strict bound, so each becomes one state with its exits.
-    free = graph.end_components((rows.reward == 0) & (rows.errors() == 0))
-    merged, origin = restrict(rows, ~free.inside, free.group)
+    free, merged, origin = _merge_free_loops(graph)
     try:
-        answer = _Problem(merged, progress).solve(tol, method)
+        answer = _Problem(merged, progress).solve(tol, method, ATTEMPTS)
     except NeverEnds as error:
         raise NeverEnds(error.states[free.group], error.reason) from None
     values = np.where(terminal, 0.0, answer.values[free.group])
@@ -47,6 +48,12 @@ def solve_total(
         raise NeverEnds(idle, "it is better to loop forever at no cost than to end from")
     choice = leave_by(graph, free, origin[answer.choice], rows.first_pair[:-1])
     return answer._replace(values=values, choice=choice)
+
+
+def _merge_free_loops(graph: Graph) -> tuple[Components, Rows, np.ndarray]:
+    """A free loop leaves no room for a bonus, so each becomes one state with all of its exits."""
+    free = graph.end_components((graph.rows.reward == 0) & (graph.rows.errors() == 0))
+    return free, *restrict(graph.rows, ~free.inside, free.group)
 
 
 def leave_by(
@@ -70,28 +77,34 @@ class _Problem:
         self.ending = rows.lengths() == 0
         self.ended = rows.ended()
 
-    def solve(self, tol: float, method: str) -> Answer:
+    def solve(self, tol: float, method: str, attempts: Sequence[tuple[float, float]]) -> Answer:
         values, choice, iterations = self._first_guess(tol, method)
         stuck = self.graph.stuck(self.ended, choice)
         choice[stuck] = self.graph.ways_to(~stuck)[stuck]
         values, choice, rounds = self._improve(self.rows, choice, values, 0.0)
-        rest = shaped(self.rows, 1.0, values)
-        for factor in BONUS_FACTORS:
-            bonus = factor * max(float(rest.reward_error[choice].max()), 1e-280)
-            high, bold = self._ceiling(rest, choice, bonus)
+        best = Answer(values, math.inf, choice, iterations + rounds)
+        rest, largest = shaped(self.rows, 1.0, values), np.abs(values).max()
+        if (low := self._floor(rest, choice)) is None:
+            return best
+        residual = max(
+            rest.reward.max(), -rest.reward[choice].min(), rest.reward_error[choice].max()
+        )
+        for share, width in attempts:
+            if width:
+                high, bold = self._plateau_ceiling(values, width * largest, tol), choice
+            else:
+                high, bold = self._ceiling(rest, choice, share * max(residual, 1e-270))
             if high is None:
                 continue
-            # The bolder policy may have found a gain too fine for `values` to show.
-            answers = []
-            for policy in (choice, bold):
-                if (low := self._floor(rest, policy, bonus)) is not None:
-                    estimate, bound = centre(values, low, high)
-                    answers.append(Answer(estimate, bound, policy, iterations + rounds))
-                    if bound <= tol:
-                        break
-            if answers:
-                return min(answers, key=lambda answer: answer.error_bound)
-        return Answer(values, math.inf, choice, iterations + rounds)
+            answer = Answer(*centre(values, low, high), choice, best.iterations)
+            # The policy behind the ceiling may have found a gain too fine for `values` to show.
+            if answer.error_bound > tol and (higher := self._floor(rest, bold)) is not None:
+                bolder = Answer(*centre(values, higher, high), bold, best.iterations)
+                answer = min(answer, bolder, key=_bound)
+            best = min(best, answer, key=_bound)
+            if best.error_bound <= max(tol, 1e-12 * largest * (share < 1)):
+                break
+        return best
 
     def _first_guess(self, tol: float, method: str) -> Attempt:
         rows = self.rows
@@ -114,6 +127,8 @@ class _Problem:
             rounds += 1
             values = self.solver(rows, 1.0, greedy.choice, values, slack / 4)
             floor = 4 * noise(values)
+            if floor > slack > 0:  # episodes have grown too long for doubles to tell
+                return Attempt(values, greedy.choice, rounds)
             step = greedy(values, margin=max(slack, floor))
             # Improving on a policy that ends gives one that does not only if its loop pays.
             if step.switches and (stuck := self.graph.stuck(self.ended, greedy.choice)).any():
@@ -138,13 +153,39 @@ class _Problem:
         holds = residuals(rest, 1.0, high, bold)[1][~self.ended] <= 0
         return high if holds.all() else None, bold
 
-    def _floor(self, rest: Rows, choice: np.ndarray, fine: float) -> np.ndarray | None:
-        """Proven lower values of this policy in `rest`, if this fine suffices."""
-        start = np.zeros(rest.n_states)
-        low = self.solver(self._nudged(rest, fine, -1), 1.0, choice, start, fine / 4)
-        holds = residuals(rest, 1.0, low, choice)[0][~self.ended] >= 0
-        return low if holds.all() else None
+    def _plateau_ceiling(self, values: np.ndarray, width: float, tol: float) -> np.ndarray | None:
+        """Like `_ceiling`, for models such as large frozen lakes.
+
+        There a policy can roam among states of equal value for 1e20 steps, over which any bonus
+        adds up. Merging those states only adds options, so the merged optimum is a ceiling.
+        """
+        order, group = np.argsort(values), np.empty(len(values), np.int64)
+        group[order] = np.cumsum(np.diff(values[order], prepend=0) > width)
+        group = np.unique(np.where(self.ended, -1, group), return_inverse=True)[1]
+        free, merged, _ = _merge_free_loops(Graph(restrict(self.rows, ~self.ending, group)[0]))
+        direct = [attempt for attempt in ATTEMPTS if not attempt[1]]
+        try:
+            answer = _Problem(merged, self.progress).solve(tol / 2, "auto", direct)
+        except NeverEnds:
+            return None
+        rise = answer.values[free.group[group]] - values
+        ceiling = rise + answer.error_bound + 4 * UNIT * (np.abs(rise) + answer.error_bound)
+        return ceiling if answer.error_bound < math.inf else None
+
+    def _floor(self, rest: Rows, choice: np.ndarray) -> np.ndarray | None:
+        """Proven lower values of this policy in `rest`."""
+        low, size = np.zeros(rest.n_states), np.abs(rest.reward[choice]).max()
+        for share in (1e-6, 1e-3, 1.0):
+            fine = share * max(size, rest.reward_error[choice].max(), 1e-280)
+            low = self.solver(self._nudged(rest, fine, -1), 1.0, choice, low, fine / 4)
+            if (residuals(rest, 1.0, low, choice)[0][~self.ended] >= 0).all():
+                return low
+        return None
 
     def _nudged(self, rest: Rows, amount: float, sign: int) -> Rows:
         nudged = rest.reward + sign * (2 * rest.reward_error + amount)
         return rest.paying(np.where(self.ending, 0.0, nudged))
+
+
+def _bound(answer: Answer) -> float:
+    return answer.error_bound
