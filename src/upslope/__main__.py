@@ -1,5 +1,3 @@
-import sys
+from upslope.cli.main import run
 
-from upslope.cli.main import main
-
-sys.exit(main())
+run()

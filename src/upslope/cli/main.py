@@ -1,5 +1,6 @@
 """The list of commands, and the exit status for each way of ending."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -46,6 +47,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         return _fail(str(interrupt) or "Interrupted.", 130)
     return 0
+
+
+def run() -> None:
+    """The console script. Imports make a million objects that live to the end, and collecting
+    them, on the way and at exit, would take a third of a short command's time."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(message: str, status: int) -> int:

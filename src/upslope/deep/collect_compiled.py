@@ -15,9 +15,10 @@ from upslope.core.errors import InputError
 from upslope.deep.agent import Agent, Weights
 from upslope.deep.compiled.protocol import CompiledEnv, as_key
 from upslope.deep.metrics import Report
+from upslope.deep.packing import pack, unpack
 from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
-from upslope.deep.runtime import compile_program, on_devices
+from upslope.deep.runtime import Program, compile_program, on_devices
 from upslope.deep.settings import MOST_STEPS, Settings
 from upslope.deep.streams import Stream, generator
 from upslope.deep.update import State, update
@@ -25,6 +26,9 @@ from upslope.deep.update import State, update
 MOST_STEPS_PER_CALL = 65_536
 WORK_PER_CALL = 2**30
 """In steps times parameters: enough to hide a call's cost, and over soon enough for Ctrl-C."""
+DRAFT_WORK = 2**29
+"""A run with `stop_at` may be over in less time than tuning its program takes, so it does this
+much (samples times epochs times parameters, about 0.2 s) on a draft."""
 
 
 class Episodes(NamedTuple):
@@ -59,6 +63,8 @@ class CompiledCollector:
         recipe.check_batch_size(samples)
         per_call = min(MOST_STEPS_PER_CALL, WORK_PER_CALL // recipe.agent.actor.size)
         self._block = max(1, per_call // samples)
+        work = samples * recipe.epochs * recipe.agent.actor.size
+        self._drafted = 0 if settings.stop_at is None else DRAFT_WORK // work
         arrays, rest = eqx.partition(env, eqx.is_array)
         self._program = _program(_Static(rest), recipe)
         self._fixed = on_devices((arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)))
@@ -77,14 +83,18 @@ class CompiledCollector:
         Randomness is drawn by block, so a run is the same wherever it was interrupted.
         """
         block, first = divmod(done, self._block)
+        program = self._program.tuned
+        if done < self._drafted:
+            program, most = self._program.draft, min(most, self._drafted - done)
         stop = min(self._block, first + most)
         if isinstance(episodes.ages, np.ndarray):
             state, episodes = on_devices((state, episodes))
         span = np.array([first, stop], np.int32)
-        state, episodes, reached, report = self._program(
+        state, episodes, reached, report = program(
             *self._fixed, state, episodes, self._draws(block), span
         )
-        self._draws(block + 1)  # while the program runs
+        if stop == self._block:
+            self._draws(block + 1)  # while the program runs
         rows = slice(first, int(reached))
         return state, episodes, jax.tree.map(lambda part: np.asarray(part)[rows], report)
 
@@ -118,7 +128,7 @@ class _Static:
 
 
 @lru_cache(32)
-def _program(static: _Static, recipe: Recipe) -> Callable[..., Any]:
+def _program(static: _Static, recipe: Recipe) -> Program:
     def train(
         arrays: CompiledEnv,
         knobs: Knobs,
@@ -169,7 +179,7 @@ def collect(
     envs = draws.noise.shape[-1]
     decide, actions = agent.decider(weights), agent.spaces.actions
 
-    packer = _Packer()
+    layout: list[Rollout] = []
 
     def each(function: Callable[..., Any], in_axes: Any = -1) -> Callable[..., Any]:
         return jax.vmap(function, in_axes, out_axes=-1)
@@ -201,11 +211,12 @@ def collect(
             ended,
             live,
         )
+        layout.append(row)
         moved = _select(
             ended, Episodes(restarts, jnp.zeros_like(ages)), Episodes(following, ages + 1)
         )
         allowance = allowance - 1 if budget is not None else jnp.where(ended, 0, allowance)
-        return (_select(live, moved, Episodes(states, ages)), allowance), packer.pack(row)
+        return (_select(live, moved, Episodes(states, ages)), allowance), pack(row)
 
     # Start states are drawn for all steps at once, which keeps the sequential loop short.
     starts = typed(jax.vmap(each(env.reset, 0))(as_key(draws.keys[:, 0])))
@@ -217,27 +228,7 @@ def collect(
         allowance = (budget - jnp.arange(envs, dtype=jnp.int32) + envs - 1) // envs
     drawn = (draws.noise, draws.keys[:-1, 1], jax.tree.map(lambda part: part[:-1], starts))
     (episodes, _), rows = lax.scan(step, (episodes, allowance), drawn)
-    return episodes, packer.unpack(jnp.moveaxis(rows, 0, 1))
-
-
-class _Packer:
-    """Makes one array of a step's results: each array that a loop writes costs it time."""
-
-    def pack(self, row: Rollout) -> Array:
-        self._like = jax.tree.map(lambda part: jax.ShapeDtypeStruct(part.shape, part.dtype), row)
-        return jnp.vstack(jax.tree.leaves(row), dtype=jnp.float32)
-
-    def unpack(self, rows: Array) -> Rollout:
-        """[numbers, T, E] -> the rollout."""
-        parts, structure = jax.tree.flatten(self._like)
-        ends = np.cumsum([part.size // part.shape[-1] for part in parts[:-1]])
-        return jax.tree.unflatten(
-            structure,
-            (
-                piece.reshape(*like.shape[:-1], *rows.shape[1:]).astype(like.dtype)
-                for piece, like in zip(jnp.split(rows, ends), parts, strict=True)
-            ),
-        )
+    return episodes, unpack(lax.optimization_barrier(jnp.moveaxis(rows, 0, 1)), layout[0])
 
 
 def _select(which: Array, chosen: Episodes, otherwise: Episodes) -> Episodes:

@@ -142,4 +142,4 @@ def _as_rollout(
 
 @lru_cache(32)
 def _program(recipe: Recipe) -> Callable[..., Any]:
-    return compile_program(partial(update, recipe))
+    return compile_program(partial(update, recipe)).tuned

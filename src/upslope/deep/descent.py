@@ -6,24 +6,40 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array, lax
 
+from upslope.deep.packing import pack, unpack
+
 LONGEST_GRADIENT = 0.5
-_ADAM = optax.scale_by_adam(eps=1e-6)
 
 Loss = Callable[[Array, Any], tuple[Array, Any]]
 """(parameters, samples along the last axis) -> the mean loss, and anything to report."""
 
 
+class Adam(NamedTuple):
+    """Kingma and Ba 2015, arXiv:1412.6980. Its state is part of the checkpoint's format."""
+
+    count: Any
+    mean: Any
+    square: Any
+
+    @staticmethod
+    def initial(parameters: np.ndarray) -> "Adam":
+        return Adam(np.float32(0), np.zeros_like(parameters), np.zeros_like(parameters))
+
+
 class Learner(NamedTuple):
     parameters: Any
-    adam: Any
+    adam: Adam
 
-
-def fresh_adam(parameters: np.ndarray) -> Any:
-    """In NumPy, because each eager JAX operation would be compiled by itself."""
-    return optax.ScaleByAdamState(np.int32(0), np.zeros_like(parameters), np.zeros_like(parameters))
+    def step(self, gradient: Array, lr: Array) -> "Learner":
+        count = self.adam.count + 1
+        mean = 0.9 * self.adam.mean + 0.1 * gradient
+        square = 0.999 * self.adam.square + 0.001 * gradient**2
+        rate = lr * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
+        return Learner(
+            self.parameters - rate * mean / (jnp.sqrt(square) + 1e-7), Adam(count, mean, square)
+        )
 
 
 def draw_orders(
@@ -48,32 +64,24 @@ def descend(
     """Step on each minibatch in `order`, or once on all of `data`; also give the last report."""
     gradient_of = jax.grad(loss, has_aux=True)
 
-    def step(learner: Learner, gradient: Array) -> Learner:
-        direction, adam = _ADAM.update(gradient, learner.adam)
-        return Learner(learner.parameters - lr * direction, adam)
-
     if order is None:
         # Not clipped: shrinking only the long gradients would bias REINFORCE's estimate.
         gradient, report = gradient_of(learner.parameters, data)
-        return step(learner, gradient), report
+        return learner.step(gradient, lr), report
 
     # One row per sample makes a minibatch a single gather; the extra row of zeros pads.
-    parts, structure = jax.tree.flatten(data)
-    table = jnp.pad(jnp.concatenate(parts, dtype=jnp.float32).T, ((0, 1), (0, 0)))
-    ends = np.cumsum([len(part) for part in parts[:-1]])
+    table = jnp.pad(pack(data).T, ((0, 1), (0, 0)))
 
     def minibatch_step(learner: Learner, pieces: Array) -> tuple[Learner, Any]:
         def add_piece(total: Array, indices: Array) -> tuple[Array, Any]:
             rows = table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            samples = jax.tree.unflatten(
-                structure, jnp.split(lax.optimization_barrier(rows.T), ends)
-            )
+            samples = unpack(lax.optimization_barrier(rows.T), data)
             gradient, report = gradient_of(learner.parameters, samples)
             return total + gradient / len(pieces), report
 
         gradient, reports = lax.scan(add_piece, jnp.zeros_like(learner.parameters), pieces)
         gradient *= jnp.minimum(1, LONGEST_GRADIENT * lax.rsqrt(gradient @ gradient))
-        return step(learner, gradient), reports
+        return learner.step(gradient, lr), reports
 
     learner, reports = lax.scan(minibatch_step, learner, order)
     return learner, jax.tree.map(lambda report: report[-1, -1], reports)

@@ -10,6 +10,7 @@ from upslope.deep.rollout import Rollout
 from upslope.envs.spaces import Spaces
 
 RECENT_EPISODES = 50
+LIVE, ENDED, BAD_OBSERVATION, NO_ACTION, MASKED = 1, 2, 4, 8, 16
 
 
 class Metrics(NamedTuple):
@@ -26,74 +27,64 @@ class Metrics(NamedTuple):
     """The standard error of `mean_return`."""
     mean_length: float
     entropy: float
+    """This and `kl` are measured on the last minibatch, before its step."""
     kl: float
     """How far the policy moved on this batch. 0 if there was only one gradient step."""
     explained_variance: float
     """The share of its targets' variance that the critic foresaw."""
 
 
-class Diagnostics(NamedTuple):
-    """`entropy` and `kl` are measured on the last minibatch, before its step."""
-
-    entropy: Any
-    kl: Any
-    explained_variance: Any
-    finite: Any
-
-
 class Report(NamedTuple):
     """The part of a rollout and its update that the host needs, for one update or a stack."""
 
     rewards: Array
-    ended: Array
-    live: Array
-    bad_observation: Array
-    no_action: Array
-    masked: Array
-    """Whether a mask ruled any action out."""
-    diagnostics: Diagnostics
+    flags: Array
+    """[T, E] bytes of the bits above; all 0 where a step is not live."""
+    diagnostics: Array
+    """Entropy, KL, explained variance, and a number that is finite if all weights are."""
 
     @staticmethod
-    def of(spaces: Spaces, rollout: Rollout, diagnostics: Diagnostics) -> "Report":
-        xp, live, masks = rollout.live.__array_namespace__(), rollout.live, rollout.masks
+    def of(spaces: Spaces, rollout: Rollout, diagnostics: Array) -> "Report":
+        xp, masks = rollout.live.__array_namespace__(), rollout.masks
         before, after = (
             spaces.observations.holds(xp.moveaxis(raw, 0, -1))
             for raw in (rollout.observations, rollout.next_observations)
         )
         # What follows termination is never read, so an environment may show anything there.
-        bad_observation = live & ~(before & (after | rollout.terminated))
-        if masks is None:
-            no_action, masked = xp.zeros_like(live), np.False_
-        else:
-            no_action, masked = live & ~masks.any(0), (live & ~masks).any()
-        rewards = xp.where(live, rollout.rewards, 0)
-        return Report(
-            rewards, rollout.ended & live, live, bad_observation, no_action, masked, diagnostics
+        flags = (
+            LIVE
+            + ENDED * rollout.ended
+            + BAD_OBSERVATION * ~(before & (after | rollout.terminated))
         )
+        if masks is not None:
+            flags += NO_ACTION * ~masks.any(0) + MASKED * ~masks.all(0)
+        rewards = xp.where(rollout.live, rollout.rewards, 0)
+        return Report(rewards, (flags * rollout.live).astype(np.uint8), diagnostics)
 
     @staticmethod
     def blank(updates: int, length: int, envs: int) -> "Report":
-        flags, flag = np.zeros((updates, length, envs), bool), np.zeros(updates, bool)
-        number = np.zeros(updates, np.float32)
-        diagnostics = Diagnostics(number, number, number, flag)
-        return Report(flags.astype(np.float32), flags, flags, flags, flags, flag, diagnostics)
+        rewards = np.zeros((updates, length, envs), np.float32)
+        return Report(rewards, rewards.astype(np.uint8), np.zeros((updates, 4), np.float32))
+
+    def has(self, flag: int) -> np.ndarray:
+        return self.flags & flag > 0
 
     def first_fault(self, spaces: Spaces, steps_before: int) -> tuple[int, str] | None:
         """The first update of the stack that went wrong, and at which step and why."""
-        diverged = np.zeros_like(self.live)
-        diverged[:, -1, -1] = ~self.diagnostics.finite
+        diverged = np.zeros(self.flags.shape, bool)
+        diverged[:, -1, -1] = ~np.isfinite(self.diagnostics[:, 3])
         causes = {
-            gave(spaces.observations.fault): self.bad_observation,
+            gave(spaces.observations.fault): self.has(BAD_OBSERVATION),
             gave("a NaN or infinite reward"): ~np.isfinite(self.rewards),
-            gave("an action mask that allows no action"): self.no_action,
+            gave("an action mask that allows no action"): self.has(NO_ACTION),
             "The loss diverged (try a lower lr)": diverged,
         }
         found = {cause: int(where.argmax()) for cause, where in causes.items() if where.any()}
         if not found:
             return None
         cause = min(found, key=found.__getitem__)
-        step = steps_before + np.count_nonzero(self.live.ravel()[: found[cause] + 1])
-        return found[cause] // self.live[0].size, f"{cause} at step {step:,}."
+        step = steps_before + np.count_nonzero(self.flags.ravel()[: found[cause] + 1])
+        return found[cause] // self.flags[0].size, f"{cause} at step {step:,}."
 
 
 def gave(fault: str) -> str:
@@ -129,31 +120,31 @@ class Tally(NamedTuple):
         """Take in a stack of updates that ended `seconds` into the run."""
         finished, under_way = _finished_episodes(report, self.under_way)
         known = np.concatenate([self.recent, finished], axis=1)
-        new_episodes = report.ended.sum((1, 2)).cumsum()
-        steps = self.steps + report.live.sum((1, 2)).cumsum()
+        new_episodes = report.has(ENDED).sum((1, 2)).cumsum()
+        steps = self.steps + report.has(LIVE).sum((1, 2)).cumsum()
         columns = (
             self.updates + 1 + np.arange(len(steps)),
             steps,
             np.linspace(self.seconds, seconds, len(steps) + 1)[1:],
             self.episodes + new_episodes,
             *_recent_means(known, self.recent.shape[1] + new_episodes),
-            *report.diagnostics[:3],
+            *report.diagnostics.T[:3],
         )
         rows = list(map(Metrics, *(column.tolist() for column in columns)))
         low, high = self.extremes
         extremes = np.array([finished[0].min(initial=low), finished[0].max(initial=high)])
-        masked = bool(self.masked or report.masked.any())
+        masked = bool(self.masked or report.has(MASKED).any())
         return Tally(*rows[-1][:4], under_way, known[:, -RECENT_EPISODES:], extremes, masked), rows
 
 
 def _finished_episodes(report: Report, under_way: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The [return, length] of episodes that ended, in order of ending, and of those left."""
-    envs = report.live.shape[-1]
+    envs = report.flags.shape[-1]
     # A row per copy: what it carried in, then its steps. Episodes are runs of the flat array.
-    gains = np.stack([report.rewards, report.live]).reshape(2, -1, envs).transpose(0, 2, 1)
+    gains = np.stack([report.rewards, report.has(LIVE)]).reshape(2, -1, envs).transpose(0, 2, 1)
     gains = np.concatenate([under_way[..., None], gains, np.zeros((2, envs, 1))], axis=2)
     width = gains.shape[2]
-    last = np.pad(report.ended.reshape(-1, envs).T, ((0, 0), (1, 1)))
+    last = np.pad(report.has(ENDED).reshape(-1, envs).T, ((0, 0), (1, 1)))
     last[:, -1] = True
     ends = np.flatnonzero(last)
     sums = np.add.reduceat(gains.reshape(2, -1), np.r_[0, ends[:-1] + 1], axis=1)

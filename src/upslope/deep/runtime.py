@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,10 @@ Second = TypeVar("Second")
 
 _AXIS = "learner"
 _CACHE_BYTES = 500_000_000
-_CPU_OPTIONS: dict[str, Any] = {
-    "xla_cpu_prefer_vector_width": 512,
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_CPU_DRAFT_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_use_fusion_emitters": False,
 }
 
 
@@ -38,15 +40,27 @@ def choose_compile_cache() -> None:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def compile_program(function: Callable[..., Any]) -> Callable[..., Any]:
+class Program(NamedTuple):
+    tuned: Callable[..., Any]
+    draft: Callable[..., Any]
+    """On a CPU, it compiles in a quarter of the time and runs at a fifth of the speed."""
+
+
+def compile_program(function: Callable[..., Any]) -> Program:
     """Jit `function`, inside which `side_by_side` may be called. Each device runs all of it."""
-    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-    whole = PartitionSpec()
+    if jax.default_backend() != "cpu":
+        return Program(*[jax.jit(function)] * 2)
     if _mesh().size > 1:
+        whole = PartitionSpec()
         function = jax.shard_map(
             function, mesh=_mesh(), in_specs=whole, out_specs=whole, check_vma=False
         )
-    return jax.jit(function, compiler_options=options)
+    return Program(
+        *(
+            jax.jit(function, compiler_options=options)
+            for options in (_CPU_OPTIONS, _CPU_DRAFT_OPTIONS)
+        )
+    )
 
 
 def on_devices(tree: First) -> First:

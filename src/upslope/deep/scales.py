@@ -1,20 +1,24 @@
 """Running means and standard deviations, which free the defaults from any unit."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from upslope.deep.agent import Scale
 
 
-def measure(rows: Array, live: Array) -> Scale:
-    """The scale of each row of [rows, samples], over the live samples; sample 0 is one."""
-    count = live.sum()
+def measure(groups: tuple[Array, ...], live: Array) -> list[Scale]:
+    """The scale of each row of each [rows, samples], over the live samples; sample 0 is one."""
+    rows, count = jnp.concatenate(groups), live.sum()
     # Offsets from one sample keep a constant row's deviation at exactly 0.
     offsets = jnp.where(live, rows - rows[:, :1], 0)
     shift = offsets.sum(1, keepdims=True) / count
     variance = jnp.where(live, (offsets - shift) ** 2, 0).sum(1, keepdims=True) / count
-    return Scale(rows[:, :1] + shift, jnp.sqrt(variance))
+    ends = np.cumsum([len(group) for group in groups[:-1]])
+    return list(
+        map(Scale, jnp.split(rows[:, :1] + shift, ends), jnp.split(jnp.sqrt(variance), ends))
+    )
 
 
 def blend(old: Scale, new: Scale, share: ArrayLike) -> Scale:

@@ -1,5 +1,6 @@
 """The one update: learn from a rollout, whichever collector and algorithm it is for."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,9 +11,8 @@ from jax import Array
 from upslope.deep import curiosity, scales
 from upslope.deep.agent import Agent, Scale, Weights
 from upslope.deep.batch import assess
-from upslope.deep.descent import Learner, descend, fresh_adam
+from upslope.deep.descent import Adam, Learner, descend
 from upslope.deep.loss import ActorSamples, CriticSamples, actor_loss, critic_loss, log_probability
-from upslope.deep.metrics import Diagnostics
 from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import side_by_side
@@ -27,8 +27,8 @@ CREDIT_SIZE_DECAY = 0.95
 
 class State(NamedTuple):
     weights: Weights
-    actor_adam: Any
-    critic_adam: Any
+    actor_adam: Adam
+    critic_adam: Adam
     credit_size: Any
     """[streams, 1]: how large credit has been lately."""
     visits: Any
@@ -38,7 +38,7 @@ class State(NamedTuple):
     @staticmethod
     def initial(agent: Agent, random: np.random.Generator) -> "State":
         weights = agent.initial(random)
-        adams = map(fresh_adam, (weights.actor, weights.critic))
+        adams = map(Adam.initial, (weights.actor, weights.critic))
         credit_size = np.zeros((agent.streams, 1), np.float32)
         visits, zero = curiosity.no_visits(agent.curious), np.int32(0)
         return State(weights, next(adams), next(adams), credit_size, visits, zero, zero)
@@ -46,31 +46,34 @@ class State(NamedTuple):
 
 def update(
     recipe: Recipe, knobs: Knobs, state: State, rollout: Rollout, order: Array | None
-) -> tuple[State, Diagnostics]:
+) -> tuple[State, Array]:
+    """The next state, and the diagnostics of a `Report`."""
     agent = recipe.agent
     batch = jax.tree.map(_flat, rollout)
     live, count = batch.live, batch.live.sum(dtype=jnp.int32)
     remaining = 1 - _ratio(state.steps, knobs.steps)
 
-    # The batch is read through the scale that chose its actions, so that the first ratio is 1.
-    # Only the first batch, which had no scale, brings its own.
-    old_scale, measured = state.weights.observation_scale, scales.measure(batch.observations, live)
-    new_scale = scales.blend(old_scale, measured, _ratio(count, state.steps + count))
-    used_scale = Scale(*jnp.where(state.steps == 0, jnp.array(new_scale), jnp.array(old_scale)))
-    weights = state.weights._replace(observation_scale=used_scale)
-
-    rewards, visits = rollout.rewards[None], state.visits
+    weights, rewards, visits = state.weights, rollout.rewards[None], state.visits
+    old_scale = weights.observation_scale
     if agent.curious:
-        visits, bonus = curiosity.novelty(agent, used_scale, visits, batch.next_observations, live)
+        visits, bonus = curiosity.novelty(agent, old_scale, visits, batch.next_observations, live)
         rewards = jnp.stack([rollout.rewards, bonus.reshape(rollout.rewards.shape)])
     assessment = assess(recipe, knobs, weights, rollout, rewards)
     credits, targets, values = (jnp.where(live, _flat(part), 0) for part in assessment)
-    credits, credit_size = _unitless(recipe, credits, live, state.credit_size)
+    observed, credit_scale, target_scale, error_scale = scales.measure(
+        (batch.observations, credits, targets, targets - values), live
+    )
+
+    # The batch is read through the scale that chose its actions, so that the first ratio is 1.
+    # Only the first batch, which had no scale, brings its own.
+    new_scale = scales.blend(old_scale, observed, _ratio(count, state.steps + count))
+    used_scale = jax.tree.map(partial(jnp.where, state.steps == 0), new_scale, old_scale)
+
+    credits, credit_size = _unitless(recipe, credits, credit_scale, live, state.credit_size)
     credit = knobs.sign * credits[:1]
     if agent.curious:
         credit += curiosity.strength(remaining) * credits[1:]
 
-    target_scale = scales.measure(targets, live)
     value_scale = _follow_targets(weights.value_scale, target_scale, state.updates)
     standard_targets = scales.divide(targets - value_scale.mean, value_scale.std)
 
@@ -102,21 +105,22 @@ def update(
         Learner(weights.critic, state.critic_adam),
     )
     weights = Weights(actor.parameters, critic.parameters, new_scale, value_scale)
-    unexplained = scales.measure(targets[:1] - values[:1], live).std[0, 0] / target_scale.std[0, 0]
-    finite = jnp.isfinite(jnp.concatenate([part.ravel() for part in jax.tree.leaves(weights)]))
+    explained = 1 - (error_scale.std[0, 0] / target_scale.std[0, 0]) ** 2
+    all_weights = jnp.concatenate([part.ravel() for part in jax.tree.leaves(weights)])
     counts = state.steps + count, state.updates + 1
     return (
         State(weights, actor.adam, critic.adam, credit_size, visits, *counts),
-        Diagnostics(entropy, kl, 1 - unexplained**2, finite.all()),
+        jnp.stack([entropy, kl, explained, all_weights.sum()]),
     )
 
 
-def _unitless(recipe: Recipe, credit: Array, live: Array, size: Array) -> tuple[Array, Array]:
+def _unitless(
+    recipe: Recipe, credit: Array, scale: Scale, live: Array, size: Array
+) -> tuple[Array, Array]:
     """Credit of about unit size, and the size to remember."""
     if not recipe.whole_episodes:
-        mean, std = scales.measure(credit, live)
-        size = jnp.maximum(std, CREDIT_SIZE_DECAY * size)
-        return jnp.where(live, scales.divide(credit - mean, size), 0), size
+        size = jnp.maximum(scale.std, CREDIT_SIZE_DECAY * size)
+        return jnp.where(live, scales.divide(credit - scale.mean, size), 0), size
     # Centring would add a baseline that was not asked for. Dividing by this batch's own size or
     # length would favour batches of short episodes, so the size comes from earlier batches.
     now = abs(credit).sum(1, keepdims=True)
