@@ -19,13 +19,15 @@ _HOMES = {
     "load": "deep.folder",
     "evaluate": "deep.replay",
     "watch": "deep.replay",
+    "explore": "experiments",
+    "gradients": "experiments",
     "Settings": "deep.settings",
     "Metrics": "deep.metrics",
     "Policy": "deep.policy",
     "Run": "deep.run",
     "CompiledEnv": "deep.compiled.protocol",
 }
-_PACKAGES = ("bandits", "mdp", "online")
+_PACKAGES = ("bandits", "mdp", "online", "tabular")
 
 __all__ = list(_HOMES)
 

@@ -15,6 +15,8 @@ COMMANDS = {
     "evaluate": "Score a saved run, with intervals.",
     "watch": "Record a saved run's play as a GIF.",
     "solve": "Solve a known MDP, with an error bound.",
+    "explore": "Measure learners' exact regret on a known MDP.",
+    "gradients": "Measure the bias and variance of policy gradients.",
     "bandit": "Choose among arms from feedback alone.",
     "stream": "Classify a table's rows as they arrive.",
 }
