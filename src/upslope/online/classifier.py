@@ -1,0 +1,208 @@
+"""A classifier that predicts an example, is told its class, and learns."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from upslope.core.archive import read_archive, write_archive
+from upslope.core.errors import InputError
+from upslope.core.files import PathLike, check_writable
+from upslope.online import margins
+from upslope.online.columns import MOST_COLUMNS, Example, Fields, clean
+from upslope.online.hashing import SLOT_BITS, Sparse, hash_texts, packed, with_numbers
+from upslope.online.margins import MOST_CLASSES
+from upslope.online.table_experts import TableExperts
+
+KIND, VERSION = "classifier", 1
+TEXT_FIELD = "text"
+"""A bare string is this field of a dict."""
+SPARE_COLUMNS = 64
+
+Label = str | int | float | bool
+
+
+class _Reading(NamedTuple):
+    """What the model makes of an example."""
+
+    example: Example | str
+    sparse: Sparse
+    row: np.ndarray | None
+    features: np.ndarray | None
+    scores: np.ndarray
+    chances: np.ndarray
+
+
+class OnlineClassifier:
+    """Learns from one text, dict or array at a time, in bounded memory and with no settings.
+
+    >>> model = OnlineClassifier()
+    >>> model.learn_one("WIN a prize, call 0800 123", "spam")
+    >>> model.learn_one("See you at lunch?", "ham")
+    >>> model.predict_one("Call 0900 456 to win")
+    'spam'
+
+    The method names are River's, so that its metrics and evaluators accept the model.
+    """
+
+    _supervised = _multiclass = True  # for River
+
+    def __init__(self) -> None:
+        self._classes: dict[Label, int] = {}
+        self._text_fields = {TEXT_FIELD}
+        self._table, self._blend = margins.new_table(), margins.new_blend()
+        self._experts = TableExperts()
+        self._seen = np.zeros(2**SLOT_BITS // 8, np.uint8)
+        self._last: _Reading | None = None
+        self.classes: list[Label] = []
+        """The labels so far, in order of arrival."""
+        self.examples = 0
+
+    def predict_one(self, x: Any) -> Label | None:
+        """The likeliest class, or None before anything was learned."""
+        chances = self._read(x).chances
+        return self.classes[chances[: len(self.classes)].argmax()] if self.classes else None
+
+    def predict_proba_one(self, x: Any) -> dict[Label, float]:
+        """The probability of each class seen so far."""
+        chances = self._read(x).chances.tolist() if len(self.classes) != 1 else [1.0]
+        return dict(zip(self.classes, chances, strict=False))
+
+    def learn_one(self, x: Any, y: Label) -> None:
+        reading = self._read(x)
+        try:
+            label = self._classes[y]
+        except (KeyError, TypeError):
+            label = self._add_class(y)
+            reading = self._reading(reading.example)
+        example, (slots, values), row, features, scores, chances = reading
+        self._last = None
+        self.examples += 1
+        margins.learn_margins(self._table, slots, values, scores, label)
+        margins.learn_blend(self._blend, scores, chances, label)
+        if not isinstance(example, str):
+            row = self._with_new_columns(example, row)
+            if row is not None:
+                features = self._experts.recent.scale(row) if features is None else features
+                self._experts.learn(row, features, label)
+
+    def linear_features(self, x: Any) -> Sparse:
+        """The example as hashed grams and scaled numbers: what a linear model is given."""
+        return self._encode(x if isinstance(x, str) else clean(x), binned=False)[0]
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write plain data, from which `load` carries on exactly."""
+        arrays, experts = self._experts.to_state()
+        used = np.flatnonzero(self._table.view(np.uint64)).astype(np.int32)
+        arrays |= {"slots": used, "table": self._table[used], "blend": self._blend}
+        header = {
+            "classes": self.classes,
+            "examples": self.examples,
+            "text_fields": sorted(self._text_fields),
+            "experts": experts,
+        }
+        write_archive(check_writable(path, overwrite), KIND, VERSION, arrays, header)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        arrays, header, _ = read_archive(path, KIND, VERSION)
+        model = cls()
+        for label in header["classes"]:
+            model._add_class(label)
+        model.examples, model._text_fields = header["examples"], set(header["text_fields"])
+        model._table[arrays["slots"]], model._blend = arrays["table"], arrays["blend"]
+        model._experts.restore(arrays, header["experts"])
+        return model
+
+    def __repr__(self) -> str:
+        return f"OnlineClassifier({self.examples:,} examples, {len(self.classes):,} classes)"
+
+    def _add_class(self, y: object) -> int:
+        label = y.item() if isinstance(y, np.generic) else y
+        is_number = isinstance(label, int | float) and math.isfinite(label)
+        if not isinstance(label, str | int | float) or not (is_number or isinstance(label, str)):
+            raise InputError(f"A label is a string, a finite number or a bool, not {y!r}.")
+        if len(self.classes) == MOST_CLASSES:
+            raise InputError(
+                f"The label {label!r} would pass the limit of {MOST_CLASSES:,} classes; "
+                "labels must be classes, not measurements or ids."
+            )
+        self._classes[label] = len(self.classes)
+        self.classes.append(label)
+        return self._classes[label]
+
+    def _read(self, x: Any) -> _Reading:
+        """Learning usually follows a prediction for the same example, and reuses its work."""
+        example, last = x if isinstance(x, str) else clean(x), self._last
+        if last is None or not _same(example, last.example):
+            last = self._last = self._reading(example)
+        return last
+
+    def _reading(self, example: Example | str) -> _Reading:
+        sparse, row, features = self._encode(example, binned=True)
+        # A lone class is learned against the one to come.
+        scores = margins.margins(self._table, *sparse, max(len(self.classes), 2))
+        if features is not None:
+            self._experts.score(features, scores)
+        chances = margins.probabilities(self._blend, scores)
+        return _Reading(example, sparse, row, features, scores, chances)
+
+    def _encode(
+        self, example: Example | str, binned: bool
+    ) -> tuple[Sparse, np.ndarray | None, np.ndarray | None]:
+        """Hashed features and, for an example with columns, its row and their scaled values."""
+        if isinstance(example, str):
+            return hash_texts(packed(TEXT_FIELD, example), self._seen), None, None
+        recent = self._experts.recent
+        sparse = hash_texts(self._strings(example), self._seen)
+        row = recent.columns.row(example)
+        if not len(row):
+            return sparse, None, None
+        features = recent.scale(row)
+        return with_numbers(*sparse, features, self._experts.feature_ids, binned), row, features
+
+    def _strings(self, example: Example) -> bytes:
+        """All strings; and numbers that have no column, such as word counts, by their names."""
+        if isinstance(example, np.ndarray):
+            return b""
+        columns = self._experts.recent.columns.numbers
+        if example.keys() <= columns.keys() and str not in map(type, example.values()):
+            return b""
+        fields, names = [], []
+        for name, value in example.items():
+            if isinstance(value, str):
+                fields.append(packed(name, value))
+            elif value and name not in columns:
+                names.append(name if value > 0 else f"-{name}")
+        if names:
+            fields.append(packed("", " ".join(sorted(names))))
+        return b"".join(fields)
+
+    def _with_new_columns(self, example: Example, row: np.ndarray | None) -> np.ndarray | None:
+        """The example's row, after giving columns to its numbers and categories that lack one."""
+        columns = self._experts.recent.columns
+        if isinstance(example, np.ndarray):
+            columns.admit(example)
+        elif new := self._new_fields(example):
+            columns.admit(new)
+        if len(columns.blank) != (0 if row is None else len(row)):
+            return columns.row(example)
+        return row
+
+    def _new_fields(self, fields: Fields) -> Fields:
+        columns, new = self._experts.recent.columns, {}
+        # Dicts that each use few of many keys are word counts or the like, and stay hashed.
+        has_room = len(columns.numbers) < len(fields) + SPARE_COLUMNS
+        for name in columns.unknown(fields):
+            value = fields[name]
+            if isinstance(value, str) and (len(value) > 40 or value.count(" ") > 2):
+                self._text_fields.add(name)
+            if name not in self._text_fields if isinstance(value, str) else has_room:
+                new[name] = value
+        return dict(list(new.items())[: MOST_COLUMNS - len(columns.blank)])
+
+
+def _same(left: Example | str, right: Example | str) -> bool:
+    if type(left) is not type(right):
+        return False
+    return left.tobytes() == right.tobytes() if isinstance(left, np.ndarray) else left == right  # type: ignore[union-attr]

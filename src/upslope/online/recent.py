@@ -1,0 +1,95 @@
+"""The latest raw rows, kept so that a model can be fitted again as their scale becomes known."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from upslope.online.columns import Columns
+from upslope.online.scaling import GAIN, fit_scaling, scale_row, scale_rows
+
+GROWTH = 1.3
+"""Refits come when the count has grown by this factor, so their cost per row is constant."""
+FEWEST_ROWS = 1024
+
+
+class RecentRows:
+    """Rows, a few numbers about each (its notes), and the scaling last fitted to them."""
+
+    def __init__(self, most_rows: int, most_cells: int, compress_tails: bool) -> None:
+        self.columns = Columns()
+        self.scaling = np.empty((GAIN + 1, 0))
+        self.count = 0
+        self._most_rows, self._most_cells = most_rows, most_cells
+        self._compress_tails = compress_tails
+        self._rows: deque[np.ndarray] = deque()
+        self._notes: deque[tuple[float, ...]] = deque()
+        self._fitted_count = self._fitted_width = self._unread = 0
+
+    @property
+    def capacity(self) -> int:
+        affordable = self._most_cells // max(len(self.columns.blank), 1)
+        return min(self._most_rows, max(FEWEST_ROWS, affordable))
+
+    @property
+    def since_refit(self) -> int:
+        return self.count - self._fitted_count
+
+    @property
+    def has_grown(self) -> bool:
+        return self.count > GROWTH * self._fitted_count
+
+    @property
+    def has_new_columns(self) -> bool:
+        """Whether a noticeable share of rows uses columns that the scaling leaves out."""
+        return self._unread > self.count / 200
+
+    @property
+    def is_complete(self) -> bool:
+        return self.count == len(self._rows)
+
+    def add(self, row: np.ndarray, notes: tuple[float, ...]) -> None:
+        self.count += 1
+        self._rows.append(row)
+        self._notes.append(notes)
+        while len(self._rows) > self.capacity:
+            self._rows.popleft()
+            self._notes.popleft()
+        if len(row) > self._fitted_width:
+            self._unread += bool(np.nan_to_num(row[self._fitted_width :]).any())
+
+    def scale(self, row: np.ndarray) -> np.ndarray:
+        """The row's features under the last scaling."""
+        if len(row) < self._fitted_width:
+            row = self._widened(row)
+        features = np.empty(self.scaling.shape[1])
+        scale_row(row, self.scaling, features)
+        return features
+
+    def refit(self) -> tuple[np.ndarray, np.ndarray]:
+        """Fit the scaling again; return the features and notes of all rows, oldest first."""
+        rows = self._matrix()
+        self.scaling = fit_scaling(rows, self._compress_tails)
+        self._fitted_count, self._fitted_width, self._unread = self.count, rows.shape[1], 0
+        return scale_rows(rows, self.scaling), np.array(self._notes, dtype=np.float64)
+
+    def _widened(self, row: np.ndarray) -> np.ndarray:
+        return np.concatenate([row, self.columns.blank[len(row) :]])
+
+    def _matrix(self) -> np.ndarray:
+        width = len(self.columns.blank)
+        rows = [row if len(row) == width else self._widened(row) for row in self._rows]
+        return np.array(rows).reshape(len(rows), width)
+
+    def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        notes = np.array(self._notes, dtype=np.float64)
+        counts = [self.count, self._fitted_count, self._fitted_width, self._unread]
+        arrays = {"rows": self._matrix(), "notes": notes, "scaling": self.scaling}
+        return arrays, {"columns": self.columns.to_header(), "counts": counts}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
+        self.columns.restore(header["columns"])
+        self.count, self._fitted_count, self._fitted_width, self._unread = header["counts"]
+        self._rows, self._notes = deque(arrays["rows"]), deque(map(tuple, arrays["notes"].tolist()))
+        self.scaling = arrays["scaling"]

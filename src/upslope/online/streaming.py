@@ -1,0 +1,139 @@
+"""Predict, then learn, each row of a table."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from upslope.core.errors import InputError, check_number
+from upslope.core.files import PathLike, check_writable
+from upslope.core.result import Progress, Result, no_progress
+from upslope.online.classifier import TEXT_FIELD, Label, OnlineClassifier
+from upslope.online.columns import Fields
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from upslope.core.tables import TableSource
+    from upslope.online.hindsight import Hindsight
+
+CURVE_POINTS = 1024
+
+
+@dataclass(frozen=True, repr=False)
+class StreamResult(Result):
+    model: OnlineClassifier
+    rows: int
+    mistakes: int
+    loss: float
+    """The total log loss, in nats."""
+    curve: list[tuple[int, int]]
+    """Rows and mistakes so far, at up to about a thousand points."""
+    hindsight: "Hindsight | None"
+
+    @property
+    def regret(self) -> float | None:
+        """`loss` less that of the best fixed regularised linear model, if that was asked for."""
+        return None if self.hindsight is None else self.loss - self.hindsight.loss
+
+    def summary(self) -> str:
+        lines = [
+            f"{self.mistakes:,} mistakes in {self.rows:,} rows ({self.mistakes / self.rows:.2%}), "
+            f"{len(self.model.classes):,} classes",
+            f"Log loss {self.loss:,.1f} ({self.loss / self.rows:.4f} a row)",
+        ]
+        if self.hindsight is not None:
+            lines.append(
+                f"Regret {self.regret:,.1f} against the best linear model in hindsight, "
+                f"whose loss is {self.hindsight.loss:,.1f}"
+            )
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"rows": self.rows, "mistakes": self.mistakes, "loss": self.loss}
+        if self.hindsight is None:
+            return found | {"classes": self.model.classes}
+        regret = {"regret": self.regret, "hindsight": self.hindsight._asdict()}
+        return found | {"classes": self.model.classes} | regret
+
+    def plot(self) -> "Figure":
+        from upslope.plots.streams import plot_stream
+
+        return plot_stream(self)
+
+
+def stream(
+    table: "TableSource",
+    label: str,
+    *,
+    ignore: Sequence[str] = (),
+    regret: bool = False,
+    l2: float = 1.0,
+    model: OnlineClassifier | PathLike | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> StreamResult:
+    """Classify the rows in order from their other columns, learning each `label` afterwards.
+
+    With `regret`, a second pass finds the linear model with the least log loss plus
+    `l2` / 2 × |weights|². Learning carries on from `model` if there is one, and is saved to `out`.
+    """
+    l2 = check_number("l2", l2, 1e-6)
+    if out is not None:
+        check_writable(out, overwrite)
+    if not isinstance(model, OnlineClassifier):
+        model = OnlineClassifier() if model is None else OnlineClassifier.load(model)
+
+    rows, mistakes, loss = 0, 0, 0.0
+    curve, spacing = [(0, 0)], 1
+    for x, y in _examples(table, label, ignore, model.classes):
+        chances = model.predict_proba_one(x)
+        mistakes += not chances or max(chances, key=chances.__getitem__) != y
+        # A class not seen before has the chance 1 / (examples + 1), or its loss would be infinite.
+        loss -= math.log(chances[y] * model.examples if y in chances else 1)
+        loss += math.log(model.examples + 1)
+        try:
+            model.learn_one(x, y)
+        except InputError as error:
+            raise InputError(f"Column {label!r}, after {rows:,} rows: {error}") from error
+        rows += 1
+        if rows % spacing == 0:
+            curve.append((rows, mistakes))
+            if len(curve) > CURVE_POINTS:
+                curve, spacing = curve[::2], 2 * spacing
+        if rows % 1000 == 0:
+            progress(rows, None, f"{rows:,} rows, {mistakes:,} mistakes")
+
+    if out is not None:
+        model.save(out, overwrite)
+    hindsight = None
+    if regret:
+        from upslope.online.hindsight import best_in_hindsight  # SciPy is slow to import
+
+        codes = {name: code for code, name in enumerate(model.classes)}
+        again = _examples(table, label, ignore, model.classes)
+        features = ((model.linear_features(x), codes[y]) for x, y in again)
+        hindsight = best_in_hindsight(features, len(codes), l2, progress)
+    return StreamResult(model, rows, mistakes, loss, [*curve, (rows, mistakes)], hindsight)
+
+
+def _examples(
+    table: "TableSource", label: str, ignore: Sequence[str], known: Sequence[Label]
+) -> Iterator[tuple[Fields | str, Label]]:
+    # Imported here so that a program which reads no table does not wait for Polars.
+    from upslope.core.tables import read_batches
+    from upslope.online.table_rows import FieldReader
+
+    reader = None
+    as_known = {str(name): name for name in known}  # "1" in a file is the 1 that a model knows
+    for batch in read_batches(table, expect=[label]):
+        reader = reader or FieldReader(batch, leave_out=[label], ignore=ignore)
+        if not reader.columns:
+            raise InputError(f"{batch.name} has no column to predict {label!r} from.")
+        labels, cells = batch.labels(label).to_list(), batch.frame[batch.column(label)]
+        if cells.dtype.is_integer() or cells.dtype.to_python() in (bool, float):
+            labels = cells.to_list()
+        for fields, y in zip(reader.fields(batch), labels, strict=True):
+            text = fields.get(TEXT_FIELD) if len(fields) == 1 else None
+            yield text if isinstance(text, str) else fields, as_known.get(y, y)
