@@ -168,6 +168,17 @@ def test_average_reward_of_periodic_and_separate_classes():
     assert best.bias[0] - best.bias[1] == pytest.approx(2)
 
 
+def test_average_reward_after_a_very_long_wait():
+    rows = [("a", "go", "a", 1, 10), ("a", "go", "b", 1e-20, 10), ("b", "go", "b", 1, 2)]
+    assert solve(table(*rows), average=True, tol=1e-6).values == pytest.approx(2)
+
+
+def test_a_bound_that_says_nothing_is_an_error_even_with_no_tolerance():
+    rows = [(s, "go", t, p, r) for s, o, r in ("ab0", "ba1") for t, p in ((s, 1), (o, 1e-30))]
+    with pytest.raises(UpslopeError, match="No useful bound"):
+        solve(table(*rows), average=True)
+
+
 def test_average_reward_of_a_slowly_mixing_queue():
     def outcomes(length, _):
         return [(0.5, max(length - 1, 0), length), (0.5, min(length + 1, 4000), length)]

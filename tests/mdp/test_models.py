@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from gymnasium import make
+from gymnasium.wrappers import ClipReward
 from mdp.oracles import linear_program
 from scipy import sparse
 
@@ -134,6 +136,14 @@ def test_numbered_states_come_in_their_own_order(read):
     assert read(HEADER + f"{10**12},0,2,1,1\n").states == ["2", str(10**12)]
 
 
+def test_names_keep_their_numbers_across_batches(monkeypatch):
+    monkeypatch.setattr("upslope.mdp.table.BATCH_ROWS", 100)
+    states = pl.Series(np.arange(1000)[::-1]).cast(pl.String) + " km"
+    columns = {"state": states, "next_state": states.shift(-1, fill_value="home")}
+    frame = pl.DataFrame(columns).with_columns(action=pl.lit("walk"), probability=1, reward=1)
+    assert MDP.from_frame(frame).to_frame().select(frame.columns).equals(frame)
+
+
 def test_a_column_can_mark_outcomes_that_end_the_episode(read):
     mdp = read(HEADER.strip() + ",done\na,go,a,.5,1,False\na,go,a,.5,1,True\n")
     assert solve(mdp, 1).value("a") == pytest.approx(2)
@@ -200,6 +210,8 @@ def forever(*_):
         (lambda: MDP.from_map("S..\n.G"), "Line 2 of the map has 2 cells"),
         (lambda: MDP.from_map("slide: 1\nSG"), "one of slip"),
         (lambda: MDP.from_map(""), "A map needs"),
+        (lambda: MDP.from_env(ClipReward(make("FrozenLake-v1"), 0, 0.5)), "wrapper ClipReward"),
+        (lambda: MDP.from_arrays(sparse.coo_array((10**7, 10**4, 10**7)), 0), "the limit is"),
         (lambda: open_model("CartPole-v1"), "no transition table"),
         (lambda: open_model("star-gird"), "star-grid, river-swim"),
         (lambda: open_model("missing.csv"), "no file missing.csv"),

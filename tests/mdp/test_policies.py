@@ -62,6 +62,7 @@ def test_names_like_formulas_survive_a_csv(tmp_path):
         (np.full((3, 4), 0.3), "state '0,0' sum to 1.2"),
         (np.tile([2.0, -1, 0, 0], (3, 1)), "with chance -1"),
         (lambda history: "right", "simulate"),
+        (solve(PATH, horizon=3), "has steps 0 to 2"),
         ("greedy", "no policy file"),
     ],
 )

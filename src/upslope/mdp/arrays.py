@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from upslope.core.errors import InputError, check_choice
-from upslope.mdp.building import MOST_OUTCOMES, Pairs, assemble, check_size
+from upslope.mdp.building import MOST_OUTCOMES, Pairs, assemble, check_size, stable_order
 from upslope.mdp.compiled import in_threads, kernel
 from upslope.mdp.model import MDP
 from upslope.mdp.names import numbers
@@ -38,7 +38,7 @@ def from_arrays(P: Any, R: Any, layout: str | None, details: Mapping[str, Any]) 
         layout = _layout(shape, "ass")
     elif sparse.issparse(P):
         shape, layout = P.shape, _layout(P.shape, layout)
-        check_size(shape[2], shape[layout == "sas"], P.nnz)
+        check_size(shape[2], shape[layout == "sas"], max(P.nnz, shape[0] * shape[1]))
         matrix = sparse.csr_array(P.reshape((-1, shape[2])))
     else:
         dense = numbers("P", P)
@@ -83,7 +83,7 @@ def from_pairs(
         )
     matrix = P.tocsr(copy=P.nnz <= COPIED_OUTCOMES) if sparse.issparse(P) else _compress(matrix)
     if not in_order:
-        order = np.argsort(state * (last_action + 1) + action, kind="stable")
+        order = stable_order(state * (last_action + 1) + action)
         state, action, reward, matrix = state[order], action[order], reward[order], matrix[order]
         for twice in np.flatnonzero((np.diff(state) == 0) & (np.diff(action) == 0)):
             raise InputError(f"State {state[twice]}, action {action[twice]} is given twice.")
@@ -187,9 +187,9 @@ def _stack(name: str, matrices: Any) -> sparse.csr_array:
 
 def _compress(dense: np.ndarray) -> sparse.csr_array:
     """Like `csr_array(dense)`, which takes ten times as long."""
+    check_size(1, 1, dense.size)
     dense, counts = np.ascontiguousarray(dense), np.empty(len(dense), INDEX)
     in_threads(_count_entries, len(dense), dense.size // 4, dense, counts)
-    check_size(1, 1, int(counts.sum()))
     first = offsets(counts).view(np.int32)
     column, entry = np.empty(first[-1], np.int32), np.empty(first[-1])
     in_threads(_copy_entries, len(dense), dense.size // 4, dense, first, column, entry)

@@ -25,7 +25,9 @@ def solve_average(rows: Rows, tol: float, method: str, progress: Progress) -> An
     graph = Graph(rows)
     components = graph.end_components(np.ones(rows.n_pairs, np.bool_))
     if np.ptp(components.group[components.member]) == 0:  # every state has that component's gain
-        return _gains(rows, np.zeros(rows.n_states, np.int64), tol, method, progress)
+        whole = _gains(rows, np.zeros(rows.n_states, np.int64), tol, method, progress)
+        if whole.error_bound <= tol or components.member.all():  # else some state is slow to leave
+            return whole
     inner_rows, origin = restrict(rows, components.inside)
     inner = _gains(inner_rows, components.group, tol / 2, method, progress)
     outer, exits = _settle(rows, components, inner.values, tol / 4, progress)
@@ -82,7 +84,7 @@ def _gains(rows: Rows, group: np.ndarray, tol: float, method: str, progress: Pro
 def _relative_value_iteration(
     rows: Rows, group: np.ndarray, leader: np.ndarray, tol: float, progress: Progress
 ) -> tuple[np.ndarray, int]:
-    greedy, watch, bias = Greedy(rows, 1.0), Watch(tol / 4, progress), np.zeros(rows.n_states)
+    greedy, watch, bias = Greedy(rows, 1.0), Watch(tol / 4, progress, 1000), np.zeros(rows.n_states)
     sweeps = 0
     while True:
         change, sweeps = greedy(bias).values - bias, sweeps + 1

@@ -50,9 +50,14 @@ def shaped(rows: Rows, gamma: float, values: np.ndarray) -> Rows:
 
 
 def centre(
-    base: np.ndarray | float, low: np.ndarray | float, high: np.ndarray | float
+    base: np.ndarray | float, low: np.ndarray | float, high: np.ndarray | float, tol: float = 0.0
 ) -> tuple[np.ndarray, float]:
-    """The middle of `base + [low, high]`, and how far any point of it can be from that."""
+    """A point for `base + [low, high]`, and how far any of that range can be from it.
+
+    It is the middle, unless `base` itself is within `tol`: moving it would blur its round numbers.
+    """
+    if (distance := max(np.max(high), -np.min(low)) * (1 + 8 * UNIT)) <= tol:
+        return np.asarray(base), float(distance)
     values = np.asarray(base + (low + high) / 2)
     values[np.abs(values) < _NEGLIGIBLE] = 0  # the guard against underflow should not show
     half_width = np.max((high - low) / 2 + 8 * UNIT * (np.abs(low) + np.abs(high)))

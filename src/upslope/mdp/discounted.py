@@ -18,13 +18,13 @@ def solve_discounted(
 ) -> Answer:
     goal = 1.8 * tol * (1 - gamma)
     values, choice, iterations = optimise(rows, gamma, goal, method, progress)
-    answer = Answer(*_prove(rows, gamma, values, choice), choice, iterations)
+    answer = Answer(*_prove(rows, gamma, values, choice, tol), choice, iterations)
     while answer.error_bound > tol:
         # Rounding is in the way, so solve for the digits that the values lack.
         base = np.where(rows.ended(), 0.0, answer.values)
         rest = shaped(rows, gamma, base)
         values, choice, more = optimise(rest, gamma, goal / 4, "auto", progress, fresh=False)
-        correction, slack = _prove(rest, gamma, values, choice)
+        correction, slack = _prove(rest, gamma, values, choice, 0.0)
         values, bound = centre(base, correction - slack, correction + slack)
         if not bound < 0.9 * answer.error_bound:
             break
@@ -33,7 +33,7 @@ def solve_discounted(
 
 
 def _prove(
-    rows: Rows, gamma: float, values: np.ndarray, choice: np.ndarray
+    rows: Rows, gamma: float, values: np.ndarray, choice: np.ndarray, tol: float
 ) -> tuple[np.ndarray, float]:
     low, high = residuals(rows, gamma, values, choice)
-    return centre(values, low.min() / (1 - gamma), high.max() / (1 - gamma))
+    return centre(values, low.min() / (1 - gamma), high.max() / (1 - gamma), tol)

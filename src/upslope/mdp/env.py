@@ -34,7 +34,7 @@ class ModelEnv(gymnasium.Env):
         self.mdp = mdp
         self.observation_space = Discrete(mdp.n_states)
         self.action_space = Discrete(mdp.n_actions)
-        self.spec = EnvSpec("UpslopeModel-v0", lambda **_: ModelEnv(mdp))
+        self.spec = EnvSpec("UpslopeModel-v0", f"{__name__}:ModelEnv", kwargs={"mdp": mdp})
         self._simulator = Simulator(mdp)
         self._state: int | None = None
         self._steps = 0
@@ -80,7 +80,14 @@ def from_env(env: gymnasium.Env | str) -> MDP:
             ) from error
         with made:
             return from_env(made)
-    core: Any = getattr(env, "unwrapped", env)
+    core: Any = env
+    while isinstance(core, gymnasium.Wrapper):
+        if isinstance(core, gymnasium.RewardWrapper | gymnasium.ActionWrapper):
+            raise InputError(
+                f"The transition table does not reflect the wrapper {type(core).__name__}; "
+                "pass env.unwrapped to solve the environment without it."
+            )
+        core = core.env
     if isinstance(core, ModelEnv):
         return core.mdp
     name = core.spec.id if getattr(core, "spec", None) else type(core).__name__

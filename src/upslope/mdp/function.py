@@ -31,9 +31,13 @@ def from_function(
     pairs, successors, chances, rewards = array("q"), array("q"), array("d"), array("d")
     for number, state in enumerate(states):  # the list grows as states are found
         offered = _listed(actions(state) if callable(actions) else actions, "actions", state)
-        if len(set(offered)) < len(offered):
+        try:
+            taken = [action_numbers.setdefault(action, len(action_numbers)) for action in offered]
+        except TypeError as error:
+            raise InputError(f"actions({state!r}) must be hashable: {error}.") from error
+        if len(set(taken)) < len(taken):
             raise InputError(f"actions({state!r}) lists an action twice.")
-        for action in offered:
+        for action, action_number in zip(offered, taken, strict=True):
             listed, before = _listed(outcomes(state, action), "outcomes", state), len(chances)
             try:
                 for chance, successor, reward in listed:
@@ -55,17 +59,16 @@ def from_function(
                     f"outcomes({state!r}, {action!r}) yields nothing possible; "
                     "a terminal state is one for which actions() lists none."
                 )
-            action_number = action_numbers.setdefault(action, len(action_numbers))
             pairs.extend((number, action_number, len(chances) - before))
         if len(states) > max_states or len(chances) > OUTCOMES_PER_STATE * max_states + MOST_LISTED:
             raise InputError(
                 f"The function has reached {len(states):,} states, such as {states[-1]!r}, and "
                 f"{len(chances):,} outcomes, and goes on; bound the states, or raise max_states."
             )
-    owner, taken, count = np.asarray(pairs).reshape(-1, 3).T
+    owner, act, count = np.asarray(pairs).reshape(-1, 3).T
     columns = map(np.asarray, (successors, chances, rewards))
     mdp = from_outcomes(
-        states, list(action_numbers), np.repeat(owner, count), np.repeat(taken, count), *columns
+        states, list(action_numbers), np.repeat(owner, count), np.repeat(act, count), *columns
     )
     return mdp.with_details(start=[*start.values()] + [0.0] * (len(states) - len(start)))
 

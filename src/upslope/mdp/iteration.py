@@ -23,6 +23,7 @@ FEW_OUTCOMES = 64  # per state; with more, sweeps over all pairs cost more than 
 SLOW = 0.87  # plain sweeps that shrink the span by less than this give way to the linear solver
 PATIENCE = 120  # outcomes per state that slow sweeps may still visit, if moves are scattered
 GAUSS_SEIDEL_SWEEPS = 8
+PATIENT_ROUNDS = 20  # without a clear gain, after which rounding is taken to be in the way
 
 
 class Attempt(NamedTuple):
@@ -40,7 +41,8 @@ def optimise(
 
     A model that is not `fresh` is shaped by good values already, and needs no head start.
     """
-    greedy, watch = Greedy(rows, gamma, skip=True), Watch(goal, progress)
+    greedy = Greedy(rows, gamma, skip=True)
+    watch = Watch(goal, progress, 1 / (1 - gamma) if method == "value-iteration" else 0)
     advance, has_choices = _Advance(greedy, method), rows.n_pairs > rows.n_states
     values, rewards = np.zeros(rows.n_states), greedy.best_reward
     step = Step(rewards, rewards.min(), rewards.max(), rows.n_states if has_choices else 0)
@@ -159,8 +161,13 @@ def _extrapolate(recent: deque[np.ndarray], spans: list[float]) -> np.ndarray | 
 class Watch:
     """Reports an iteration's progress, and sees when it has arrived or rounding has stalled it."""
 
-    def __init__(self, goal: float, progress: Progress) -> None:
-        self._goal, self._progress = max(goal, 1e-300), progress
+    def __init__(self, goal: float, progress: Progress, patience: float = 0) -> None:
+        """`patience` is how many rounds, beyond the usual, may pass without a clear gain."""
+        self._goal, self._progress, self._patience = (
+            max(goal, 1e-300),
+            progress,
+            PATIENT_ROUNDS + patience,
+        )
         self._first, self._best, self._highest = math.nan, math.inf, -math.inf
         self._rounds = self._last_gain = 0
 
@@ -171,7 +178,7 @@ class Watch:
         self._rounds += 1
         if self._rounds == 1:
             self._first = span
-        if span < self._best:
+        if span < 0.9 * self._best:
             self._best, self._last_gain = span, self._rounds
         elif step.switches and (total := float(step.values.sum())) > self._highest + floor:
             # While a policy improves, its residual may grow, but then so do its values.
@@ -179,4 +186,5 @@ class Watch:
         first = math.log(self._first)
         note = f"iteration {self._rounds:,}, residual {span:.1e}"
         self._progress(first - math.log(self._best), first - math.log(self._goal), note)
-        return self._rounds > 40 + 1.1 * self._last_gain
+        is_circling = self._rounds > 100 * self._patience + 2 * len(step.values)
+        return is_circling or self._rounds > self._patience + 1.1 * self._last_gain

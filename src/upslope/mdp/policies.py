@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +56,17 @@ def _from_array(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
 
 
 def _from_mapping(mdp: MDP, policy: Mapping[Any, Any]) -> np.ndarray:
+    def chances(taken: Any) -> Mapping[Any, Any]:
+        if isinstance(taken, Hashable):
+            return {taken: 1}
+        if not isinstance(taken, Mapping):
+            raise InputError(f"A state maps to an action, or to a mapping of them, not {taken!r}.")
+        return taken
+
     entries = [
         (mdp.states.index(state), mdp.actions.index(action), weight)
         for state, taken in policy.items()
-        for action, weight in (taken if isinstance(taken, Mapping) else {taken: 1}).items()
+        for action, weight in chances(taken).items()
         if action is not None
     ]
     state, action, weight = numbers("A policy", entries).reshape(-1, 3).T

@@ -1,6 +1,5 @@
 """The public calls: choose the criterion, run its solver, and hold the answer to `tol`."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +20,7 @@ from upslope.mdp.sources import open_model
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
 DEFAULT_TOL = 1e-6
+USELESS = 1e-4  # a bound above this share of the values is a failure, even with no tol
 MOST_EPISODES = 100_000_000
 
 
@@ -145,8 +145,8 @@ def _weights(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
     if callable(policy):
         raise InputError("A callable policy has no exact value; upslope.mdp.simulate estimates it.")
     if isinstance(policy, Solution):
-        # Through a table, so that a policy carries over to another model with the same names.
-        if policy.mdp.states is not mdp.states:
+        # A table carries a policy over to another model or horizon, by names and steps.
+        if policy.mdp.rows is not mdp.rows or policy.criterion.horizon != horizon:
             policy = policy.to_frame()
         elif policy.weights is None:
             policy = policy.policy
@@ -166,12 +166,12 @@ def _solution(
     rows = mdp.rows
     if criterion.minimize:
         rows = rows._replace(reward=-rows.reward)
-    answer = _answer(mdp, rows, criterion, weights, tol or _default_tol(rows), method, progress)
-    if not answer.error_bound <= (tol or np.finfo(float).max):
-        reached = f"the error is at most {answer.error_bound * 1.05:.1e}; ask for a larger tol"
-        if not math.isfinite(answer.error_bound):
-            reached = "episodes last too long for any bound; give a gamma below 1, or a horizon"
-        raise UpslopeError(f"tol={tol or DEFAULT_TOL:g} could not be proven in doubles: {reached}.")
+    # Tiny rewards get a tolerance to match, or any policy would do.
+    scale = float(max(rows.reward.max(), -rows.reward.min())) or 1.0
+    aim = tol or DEFAULT_TOL * min(scale, 1.0)
+    answer = _answer(mdp, rows, criterion, weights, aim, method, progress)
+    if not answer.error_bound <= aim:
+        _check_shortfall(answer, tol, scale)
     policy = mdp.pair_action[answer.choice if weights is None else _likeliest(rows, weights)]
     values = 0 - answer.values if criterion.minimize else answer.values
     values[..., rows.ended()] = 0
@@ -182,10 +182,16 @@ def _solution(
     return Solution(mdp, criterion, values, policy, *proof, weights is None, bias, weights)
 
 
-def _default_tol(rows: Rows) -> float:
-    """Tiny rewards get a tolerance to match, or any policy would do."""
-    largest = max(rows.reward.max(), -rows.reward.min())
-    return DEFAULT_TOL * (min(largest, 1.0) or 1.0)
+def _check_shortfall(answer: Answer, tol: float | None, scale: float) -> None:
+    """Without a `tol`, the best that doubles allow passes, unless it says next to nothing."""
+    reached = f"the error is at most {answer.error_bound * 1.05:.1e}"
+    if not answer.error_bound <= USELESS * max(scale, np.abs(answer.values).max()):
+        raise UpslopeError(
+            f"No useful bound could be proven in doubles ({reached}): some of the model's moves "
+            "are too rare. Give a smaller gamma, or a horizon."
+        )
+    if tol is not None:
+        raise UpslopeError(f"tol={tol:g} could not be proven in doubles: {reached}; loosen it.")
 
 
 def _answer(

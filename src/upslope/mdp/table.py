@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from upslope.core.errors import InputError
-from upslope.core.tables import Table, TableSource, read_table
+from upslope.core.tables import Table, TableSource, read_batches
 from upslope.mdp.building import from_episodic_outcomes, from_outcomes
 from upslope.mdp.model import MDP
 from upslope.mdp.names import Names
@@ -18,20 +18,29 @@ NEXT_STATE = ("next_state", "idstateto", "to", "to_state", "next", "s'")
 PROBABILITY = ("probability", "prob", "p")
 REWARD = ("reward", "r", "cost")
 ENDED = ("terminated", "done")
+BATCH_ROWS = 500_000
 
 
 def from_table(source: TableSource) -> MDP:
-    columns = STATE, ACTION, NEXT_STATE, PROBABILITY, REWARD
-    table = read_table(source, expect=[name for names in columns for name in names[:2]])
-    state, action, successor, probability, reward = (table.column(*names) for names in columns)
-    states, (state_number, next_number) = _numbered(table, state, successor)
-    actions, (action_number,) = _numbered(table, action)
-    outcomes = state_number, action_number, next_number, *map(table.numbers, (probability, reward))
-    if ended := table.find(*ENDED):
-        may_start = np.bincount(state_number, minlength=len(states)) > 0
-        mdp = from_episodic_outcomes(states, actions, may_start, *outcomes, _flags(table, ended))
+    roles = STATE, ACTION, NEXT_STATE, PROBABILITY, REWARD
+    expect = [name for names in roles for name in names[:2]]
+    states, actions, batches = _Numbering(), _Numbering(), []
+    for table in read_batches(source, expect, rows=BATCH_ROWS):
+        state, action, successor, probability, reward = (table.column(*names) for names in roles)
+        ended = table.find(*ENDED)
+        batches.append(
+            [states.add(table, state), actions.add(table, action), states.add(table, successor)]
+            + [table.numbers(probability), table.numbers(reward)]
+            + ([_flags(table, ended)] if ended else [])
+        )
+    columns = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+    del batches
+    state_names, action_names = states.finish(columns[0], columns[2]), actions.finish(columns[1])
+    if ended:
+        may_start = np.bincount(columns[0], minlength=len(state_names)) > 0
+        mdp = from_episodic_outcomes(state_names, action_names, may_start, *columns)
     else:
-        mdp = from_outcomes(states, actions, *outcomes)
+        mdp = from_outcomes(state_names, action_names, *columns)
     return replace(mdp, has_costs=reward == table.find("cost"))
 
 
@@ -53,43 +62,39 @@ def name_column(names: Names, positions: np.ndarray) -> pl.Series:
     return pl.Series([*names.texts, None], dtype=pl.String).gather(positions)
 
 
-def _numbered(table: Table, *columns: str) -> tuple[Sequence[Hashable], list[np.ndarray]]:
-    """The distinct names in these columns, and each column as positions among them.
+class _Numbering:
+    """Turns names into positions, a batch at a time, so that no column is ever held as text."""
 
-    Whole numbers come in their own order, so that `values[7]` is state 7's where the states are
-    0, 1, 2, ...; other names come in the order in which they first appear.
-    """
-    cells = [table.frame[column] for column in columns]
-    typed = all(column.dtype.is_numeric() for column in cells)
-    whole = [ids for column in cells if (ids := _whole_numbers(column)) is not None]
-    if len(whole) < len(columns):
-        labels = pl.concat([_labels(table, column, typed) for column in columns])
-        names = labels.unique(maintain_order=True)
-        positions = labels.cast(pl.Enum(names)).to_physical().to_numpy()
-        return names.to_list(), np.split(positions, len(columns))
-    ids = np.concatenate(whole)
-    if 0 <= ids.min() <= ids.max() < 4 * len(ids):  # then counting is quicker than sorting
-        present = np.bincount(ids) > 0
-        distinct, positions = np.flatnonzero(present), (present.cumsum() - 1)[ids]
-    else:
-        distinct, positions = np.unique(ids, return_inverse=True)
-    return (distinct if typed else distinct.astype(str)).tolist(), np.split(positions, len(columns))
+    def __init__(self) -> None:
+        self._categories = pl.Categories.random()
+        self._all_numeric = True
 
+    def add(self, table: Table, column: str) -> np.ndarray:
+        """A code for each cell."""
+        labels, kind = table.labels(column), table.frame[column].dtype
+        self._all_numeric &= kind.is_numeric()
+        labels = labels.str.strip_suffix(".0") if kind.is_float() else labels  # 1.0 is state 1
+        self._held = labels.cast(pl.Categorical(self._categories))  # Polars forgets unused codes
+        return self._held.to_physical().to_numpy()
 
-def _labels(table: Table, column: str, typed: bool) -> pl.Series:
-    labels = table.labels(column)
-    return labels.str.strip_suffix(".0") if typed else labels  # 1 and 1.0 are one number
+    def finish(self, *columns: np.ndarray) -> Sequence[Hashable]:
+        """Put the names in order, and turn these columns of codes into positions, in place.
 
-
-def _whole_numbers(cells: pl.Series) -> np.ndarray | None:
-    """The cells as integers, if that loses nothing: `01` and `+1` are names of their own."""
-    if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
-        return None
-    for part in (cells.head(100), cells):
-        ids = part.cast(pl.Int64, strict=False)
-        if ids.has_nulls() or not (ids.cast(cells.dtype) == part).all():
-            return None
-    return ids.to_numpy()
+        Whole numbers come in their own order, so that `values[7]` is state 7's where the states
+        are 0, 1, 2, ...; other names come in the order in which they first appear.
+        """
+        codes = pl.concat(pl.Series(column).unique(maintain_order=True) for column in columns)
+        codes = codes.unique(maintain_order=True)
+        names = self._categories.to_series().gather(codes)
+        ids = names.cast(pl.Int64, strict=False)
+        if ids.cast(pl.String).equals(names):  # 01 and +1 are names of their own
+            order = ids.arg_sort()
+            codes, names = codes.gather(order), (ids if self._all_numeric else names).gather(order)
+        position = np.empty(codes.to_numpy().max() + 1, np.uint32)
+        position[codes.to_numpy()] = np.arange(len(codes))
+        for column in columns:
+            column[:] = position[column]
+        return names.to_list()
 
 
 def _flags(table: Table, column: str) -> np.ndarray:

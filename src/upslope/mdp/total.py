@@ -96,7 +96,7 @@ class _Problem:
                 high, bold = self._ceiling(rest, choice, share * max(residual, 1e-270))
             if high is None:
                 continue
-            answer = Answer(*centre(values, low, high), choice, best.iterations)
+            answer = Answer(*centre(values, low, high, tol), choice, best.iterations)
             # The policy behind the ceiling may have found a gain too fine for `values` to show.
             if answer.error_bound > tol and (higher := self._floor(rest, bold)) is not None:
                 bolder = Answer(*centre(values, higher, high), bold, best.iterations)

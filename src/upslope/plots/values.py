@@ -66,5 +66,8 @@ def _draw_grid(
         axes.quiver(column, row - lift, right, down, **style, **size)
     if across <= MOST_NUMBERS:
         for row, column in np.argwhere(~wall):
-            text = "end" if ended[row, column] else f"{values[row, column]:.3g}"
+            text = f"{values[row, column]:.3g}"
+            if ended[row, column]:  # what arriving pays tells a goal from a trap
+                paid = mdp.rewards()[mdp.rows.next_state == cells[row, column]]
+                text = f"end\n{paid.mean():+.3g}" if paid.any() else "end"
             axes.text(column, row + 0.25, text, ha="center", va="center", fontsize=11 - across / 2)
