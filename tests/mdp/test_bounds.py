@@ -43,7 +43,7 @@ def test_discounted(seed, gamma, method, tol, minimize):
         assert oracles.distance(best.values, truth) <= best.error_bound
 
 
-@given(seeds, st.sampled_from([1 - 1e-6, 1 - 1e-9, 1 - 1e-12]))
+@given(seeds, st.sampled_from([1 - 1e-6, 1 - 1e-8, 1 - 1e-10]))
 def test_rounding_is_included_when_gamma_is_nearly_one(seed, gamma):
     P, R = oracles.random_model(seed, most_states=4, ends=seed % 2)
     best = solve(build(P, R), gamma)

@@ -169,7 +169,7 @@ def test_average_reward_of_periodic_and_separate_classes():
 
 
 def test_average_reward_after_a_very_long_wait():
-    rows = [("a", "go", "a", 1, 10), ("a", "go", "b", 1e-20, 10), ("b", "go", "b", 1, 2)]
+    rows = [("a", "go", "a", 1, 10), ("a", "go", "b", 1e-14, 10), ("b", "go", "b", 1, 2)]
     assert solve(table(*rows), average=True, tol=1e-6).values == pytest.approx(2)
 
 

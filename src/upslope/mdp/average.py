@@ -136,4 +136,6 @@ def _extend_bias(
     keep = np.zeros(rows.n_pairs, np.bool_)
     keep[choice[passing]] = True
     chain, _ = restrict(rest.paying(rest.reward - gain[rows.owners()]), keep)
-    return bias + LinearSolver(chain)(chain, 1.0, chain.first_pair[:-1], np.zeros_like(bias), 0.0)
+    return bias + LinearSolver(chain, 1.0)(
+        chain.reward, chain.first_pair[:-1], np.zeros_like(bias), 0.0
+    )

@@ -75,25 +75,24 @@ class _Advance:
         self._switches, self._crawling_rounds = math.inf, 0
 
     def __call__(self, step: Step, target: float) -> np.ndarray:
-        rows, gamma, choice = self.rows, self.greedy.gamma, self.greedy.choice
         if self.method == "value-iteration":
             return step.values
         if self.method == "policy-iteration":
-            return self._solver(rows, gamma, choice, step.values, 0.0)
+            return self._solver(self.rows.reward, self.greedy.choice, step.values, 0.0)
         is_crawling = self._is_crawling(step.switches)
         if self.sweep_failures_left > 0:
             step, arrived = self._sweep(step, 2 * target)
             if arrived:
                 return step.values
             self.sweep_failures_left -= 2 if self._is_local else 1
-        values = self._solver(rows, gamma, choice, step.values, target)
+        values = self._solver(self.rows.reward, self.greedy.choice, step.values, target)
         if is_crawling:
             self._gauss_seidel(values)
         return values
 
     @cached_property
     def _solver(self) -> LinearSolver:
-        return LinearSolver(self.rows)
+        return LinearSolver(self.rows, self.greedy.gamma)
 
     @cached_property
     def _is_local(self) -> bool:

@@ -18,7 +18,7 @@ from upslope.mdp.rows import INDEX, Rows
 LUMPING = 0.9  # the share of dropped fill that goes to the diagonal; all of it is too fragile
 FEW_ENTRIES = 4  # longer rows are not searched for the way back, which costs their length squared
 DEEPEST = 1e-13  # the most that one run of BiCGSTAB is asked to reduce its residual
-KRYLOV_STEPS = 300  # about the cost of a sparse LU on a grid
+KRYLOV_STEPS = 150  # about the cost of a sparse LU on a grid
 MOST_LU_WORK = 4e12  # states times bandwidth squared; a 1,500 x 1,500 grid is just within it
 NONE = np.iinfo(INDEX).max
 
@@ -40,61 +40,62 @@ class System(NamedTuple):
 
 
 class LinearSolver:
-    """Evaluates one policy after another for one model, reusing its memory and what it learns."""
+    """Evaluates policies on one set of transitions, reusing its memory and its last factors."""
 
-    def __init__(self, rows: Rows) -> None:
-        n_states = rows.n_states
+    def __init__(self, rows: Rows, gamma: float) -> None:
+        self._rows, self._gamma, size = rows, gamma, rows.n_states
         self._system = System(
-            np.empty(n_states, INDEX),
-            np.empty(n_states),
-            np.empty(n_states),
-            *_triangles(n_states, 0),
+            np.empty(size, INDEX), np.empty(size), np.empty(size), *_triangles(size, 0)
         )
-        self._work = np.empty((6, n_states))
-        self._shadow = _shadow(n_states)
-        self._direct = False
+        self._work, self._shadow = np.empty((6, size)), _shadow(size)
+        self._choice, self._stays, self._steps = np.empty(0, INDEX), np.empty(0, np.intp), 0
+        self._lu: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __call__(
-        self, rows: Rows, gamma: float, choice: np.ndarray, guess: np.ndarray, target: float
+        self, reward: np.ndarray, choice: np.ndarray, guess: np.ndarray, target: float
     ) -> np.ndarray:
         """Values whose residual is at most `target`, or as small as it would get."""
+        if not np.array_equal(choice, self._choice):
+            self._set_up(choice)
+        rows, gamma, system = self._rows.paying(reward), self._gamma, self._system
         values, residual = guess.copy(), np.empty_like(guess)
-        system = self._set_up(rows, gamma, choice, values)
-        factors = _lu(system) if self._direct else None
+        values[self._stays] = reward[choice[self._stays]] / (1 - gamma) if gamma < 1 else 0
         size, caution = _residual(rows, gamma, choice, values, residual), 0.3
         while size > max(target, noise(values)):
-            right = residual.take(system.order) / system.pivot / size
-            if factors:
-                change, converged = factors(right), True
+            if self._steps >= KRYLOV_STEPS:
+                self._lu, self._steps = self._lu or _lu(system), 0
+            right, was_direct = residual.take(system.order) / system.pivot / size, bool(self._lu)
+            if self._lu:
+                change, converged = self._lu(right), True
             else:
                 change, converged = self._krylov(right, caution * target / size)
             attempt, left = values.copy(), np.empty_like(values)
             _correct(attempt, system.order, size, change)
             if (smaller := _residual(rows, gamma, choice, attempt, left)) < size / 2:
                 values, residual, size = attempt, left, smaller
-            elif factors or size < 16 * noise(values):
+            elif was_direct or size < 16 * noise(values):
                 break
             elif converged and caution * target > DEEPEST * size:
                 caution /= 1000  # the preconditioner made the residual look smaller than it is
-            elif not (factors := _lu(system)):
-                break
-        self._direct = factors is not None
+            else:
+                self._lu = _lu(system)
+                if not self._lu:
+                    break
         return values
 
-    def _set_up(self, rows: Rows, gamma: float, choice: np.ndarray, values: np.ndarray) -> System:
-        """Factor the matrix, and set `values` where the policy stays put."""
-        system, n_states = self._system, rows.n_states
-        likely, rank = np.empty(n_states, INDEX), np.full(n_states, NONE, INDEX)
+    def _set_up(self, choice: np.ndarray) -> None:
+        rows, system = self._rows, self._system
+        likely, rank = np.empty(rows.n_states, INDEX), np.full(rows.n_states, NONE, INDEX)
         size = _likely_successors(rows, choice, likely)
-        if size >= len(system.lower.entry):
-            lower, upper = _triangles(n_states, size + size // 8 + 1)
+        if size > len(system.lower.entry):
+            lower, upper = _triangles(rows.n_states, size + size // 8)
             system = self._system = system._replace(lower=lower, upper=upper)
         _flow_order(likely, system.order, rank)
-        stays = np.flatnonzero(likely == NONE)
-        values[stays] = rows.reward[choice[stays]] / (1 - gamma) if gamma < 1 else 0
-        rank[stays] = NONE
-        _factor(rows, gamma, choice, rank, system, self._work)
-        return system
+        # Where the policy stays put the value is known, so moves to there count as leaving.
+        self._choice, self._stays = choice.copy(), np.flatnonzero(likely == NONE)
+        rank[self._stays], self._steps = NONE, 0
+        _factor(rows, self._gamma, choice, rank, system, self._work)
+        self._lu = _lu(system) if self._lu else None  # a model that needed it once will again
 
     def _krylov(self, right: np.ndarray, reduction: float) -> tuple[np.ndarray, bool]:
         system, vectors, scalars = self._system, self._work, np.ones(3)
@@ -104,6 +105,7 @@ class LinearSolver:
         goal = max(reduction, DEEPEST) * math.sqrt(_dot(residual, residual))
         for _ in range(KRYLOV_STEPS):
             length = _bicgstab_step(system, self._shadow, vectors, scalars, goal)
+            self._steps += 1
             if not goal < length < math.inf:
                 break
         _solve_upper(system.upper, solution, solution)

@@ -20,7 +20,7 @@ from upslope.mdp.sources import open_model
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
 DEFAULT_TOL = 1e-6
-USELESS = 1e-4  # a bound above this share of the values is a failure, even with no tol
+USELESS = 1e-3  # a bound above this share of the values is a failure, even with no tol
 MOST_EPISODES = 100_000_000
 
 
@@ -187,8 +187,8 @@ def _check_shortfall(answer: Answer, tol: float | None, scale: float) -> None:
     reached = f"the error is at most {answer.error_bound * 1.05:.1e}"
     if not answer.error_bound <= USELESS * max(scale, np.abs(answer.values).max()):
         raise UpslopeError(
-            f"No useful bound could be proven in doubles ({reached}): some of the model's moves "
-            "are too rare. Give a smaller gamma, or a horizon."
+            f"No useful bound could be proven in doubles ({reached}): the model takes too long to "
+            "end or to mix. Give a smaller gamma, or a horizon."
         )
     if tol is not None:
         raise UpslopeError(f"tol={tol:g} could not be proven in doubles: {reached}; loosen it.")

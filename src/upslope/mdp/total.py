@@ -73,7 +73,7 @@ class _Problem:
 
     def __init__(self, rows: Rows, progress: Progress) -> None:
         self.rows, self.progress = rows, progress
-        self.graph, self.solver = Graph(rows), LinearSolver(rows)
+        self.graph, self.solver = Graph(rows), LinearSolver(rows, 1.0)
         self.ending = rows.lengths() == 0
         self.ended = rows.ended()
 
@@ -89,20 +89,24 @@ class _Problem:
         residual = max(
             rest.reward.max(), -rest.reward[choice].min(), rest.reward_error[choice].max()
         )
+        has_choices, is_tight = self.rows.n_pairs > self.rows.n_states, False
         for share, width in attempts:
-            if width:
-                high, bold = self._plateau_ceiling(values, width * largest, tol), choice
-            else:
+            high, bold = None, choice
+            if width and has_choices:
+                high = self._plateau_ceiling(values, width * largest, tol)
+            elif share and not is_tight:
                 high, bold = self._ceiling(rest, choice, share * max(residual, 1e-270))
+                is_tight = high is not None and share < 1  # a larger bonus would only do worse
             if high is None:
                 continue
             answer = Answer(*centre(values, low, high, tol), choice, best.iterations)
             # The policy behind the ceiling may have found a gain too fine for `values` to show.
-            if answer.error_bound > tol and (higher := self._floor(rest, bold)) is not None:
+            may_help = answer.error_bound > tol and (bold != choice).any()
+            if may_help and (higher := self._floor(rest, bold)) is not None:
                 bolder = Answer(*centre(values, higher, high), bold, best.iterations)
                 answer = min(answer, bolder, key=_bound)
             best = min(best, answer, key=_bound)
-            if best.error_bound <= max(tol, 1e-12 * largest * (share < 1)):
+            if best.error_bound <= max(tol, 1e-12 * largest * is_tight):
                 break
         return best
 
@@ -125,7 +129,7 @@ class _Problem:
         greedy.choice[:], rounds = choice, 0
         while True:
             rounds += 1
-            values = self.solver(rows, 1.0, greedy.choice, values, slack / 4)
+            values = self.solver(rows.reward, greedy.choice, values, slack / 4)
             floor = 4 * noise(values)
             if floor > slack > 0:  # episodes have grown too long for doubles to tell
                 return Attempt(values, greedy.choice, rounds)
@@ -177,7 +181,7 @@ class _Problem:
         low, size = np.zeros(rest.n_states), np.abs(rest.reward[choice]).max()
         for share in (1e-6, 1e-3, 1.0):
             fine = share * max(size, rest.reward_error[choice].max(), 1e-280)
-            low = self.solver(self._nudged(rest, fine, -1), 1.0, choice, low, fine / 4)
+            low = self.solver(self._nudged(rest, fine, -1).reward, choice, low, fine / 4)
             if (residuals(rest, 1.0, low, choice)[0][~self.ended] >= 0).all():
                 return low
         return None
