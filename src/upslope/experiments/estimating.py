@@ -1,0 +1,203 @@
+"""`upslope.gradients`: hold the trainer's gradient estimators against the exact gradient."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from upslope.core.errors import InputError, check_choice, check_count, check_number
+from upslope.core.files import PathLike
+from upslope.core.result import Progress, no_progress
+from upslope.experiments.estimators import Estimators
+from upslope.experiments.moments import Moments
+from upslope.mdp import MDP
+from upslope.mdp.model import Start
+from upslope.tabular.gradient import state_chances, with_horizon
+from upslope.tabular.world import World
+
+CORRECTIONS = ("none", "ratio", "clip")
+MOST_EPISODES = 1_000_000_000
+MOST_LOGITS = 20_000_000  # each estimator keeps a sum and a mean of them
+LOGITS_PER_CALL = 2**16
+MOST_BATCH_LOGITS = 20_000_000
+
+# Unless `episodes` is given, sampling goes on until noise is this share of `accuracy`, within:
+NOISE_SHARE = 0.1
+FEWEST_EPISODES = 10_000
+USUAL_LOGITS = 50_000_000  # over all episodes; a few seconds' work
+
+RARE = 5
+"""An outcome that all the episodes together are expected to meet less often than this."""
+
+
+def gradients(
+    model: MDP | PathLike,
+    *,
+    horizon: int | None = None,
+    gamma: float | None = None,
+    episodes: int | None = None,
+    accuracy: float = 0.1,
+    policy: Any = "uniform",
+    drawn_by: Any = None,
+    correction: str = "none",
+    envs: int | None = None,
+    gae_lambda: float | None = None,
+    critic_episodes: int = 1000,
+    exact_critic: bool = False,
+    start: Start = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Estimators:
+    """The bias and variance of each credit and baseline, for a softmax policy on a known model.
+
+    The policy has a logit for each step, state and action.
+
+    Args:
+        model: An `MDP`, or anything that `solve` opens.
+        horizon: Episodes truly end after this many steps; the model's own unless given.
+        gamma: The model's own unless given, or else 1.
+        episodes: Unless given, as many as resolve a tenth of `accuracy`, within a few seconds.
+        accuracy: The relative error for which the episodes needed are reported.
+        policy: Where the gradient is taken: any form that `evaluate_policy` takes, or a run.
+        drawn_by: Draw the episodes from this other policy, as when a batch is used again.
+        correction: For `drawn_by`: none, each step's probability ratio, or PPO's clipped ratio.
+        envs: Episodes in a batch, from which the mean baseline comes; the trainer's unless given.
+        gae_lambda: For advantage credit; the trainer's unless given.
+        critic_episodes: The value baseline is the mean return to go in this many other episodes.
+        exact_critic: Use the true values in their place.
+        start: A state, or a distribution over states.
+        seed: The same seed gives the same result.
+    """
+    check_choice("correction", correction, CORRECTIONS)
+    if check_number("accuracy", accuracy, 0) == 0:
+        raise InputError("accuracy must be above 0.")
+    if episodes is not None:
+        episodes = check_count("episodes", episodes, least=2, most=MOST_EPISODES)
+    if envs is not None:
+        check_count("envs", envs, least=2)
+    critic_episodes = check_count("critic_episodes", critic_episodes, 0, MOST_EPISODES)
+    random = np.random.default_rng(check_count("seed", seed, least=0))
+    world = World.of(model, horizon, gamma, start)
+    mdp, rows = world.mdp, world.mdp.rows
+    if world.horizon * mdp.n_states * mdp.n_actions > MOST_LOGITS:
+        raise InputError(
+            f"A logit for each of {world.horizon:,} steps, {mdp.n_states:,} states and "
+            f"{mdp.n_actions:,} actions makes more than {MOST_LOGITS:,}; shorten the horizon."
+        )
+    target = _policy(world, policy)
+    drawing = target if drawn_by is None else _policy(world, drawn_by)
+    if drawn_by is not None and (drawing[target == 0] > 0).any():
+        raise InputError(
+            "drawn_by takes an action that the policy never does; give it some chance."
+        )
+    exact = with_horizon(rows, mdp.start, target, world.gamma)
+
+    progress(0, None, "compiling")
+    from upslope.deep import measure_gradients as trainer
+
+    settings = trainer.reinforce_settings(gamma=world.gamma, envs=envs, gae_lambda=gae_lambda)
+    logits, old_logits = (
+        trainer.logits_of(_by_rank(world, table))
+        for table in (target, target if correction == "none" else drawing)
+    )
+    per_episode = world.horizon * len(logits)
+    if settings.envs * per_episode > MOST_BATCH_LOGITS:
+        raise InputError(f"A batch would hold over {MOST_BATCH_LOGITS:,} logits; lower envs.")
+    per_call = settings.envs * max(1, LOGITS_PER_CALL // (settings.envs * per_episode))
+    clip = settings.clip if correction == "clip" else math.inf
+    # The trainer works in single precision, whose range is narrower than a model's.
+    unit = max(map(abs, world.reward_range)) or 1.0
+    critic = exact.values if exact_critic else _fit_critic(world, drawing, critic_episodes, random)
+    critic = (critic / unit).astype(np.float32)
+
+    moments = Moments.around(exact.gradient / unit, len(trainer.ESTIMATORS))
+    length = float(np.linalg.norm(moments.exact))
+    flat = length * unit <= exact.error_bound
+    most = episodes or max(USUAL_LOGITS // per_episode, settings.envs)
+    wanted = episodes or min(FEWEST_EPISODES, most)
+    while moments.episodes < wanted:
+        trails, lengths = world.sample(drawing, per_call, random)
+        states = np.ascontiguousarray(trails.states[:, :-1].T)
+        cells = states + mdp.n_states * np.arange(world.horizon)[:, None]
+        steps = trainer.Steps(
+            logits.take(cells, axis=1),
+            old_logits.take(cells, axis=1),
+            trails.pairs.T - rows.first_pair[states],
+            (trails.rewards.T / unit).astype(np.float32),
+            critic.take(cells),
+            lengths,
+        )
+        by_step = trainer.step_gradients(steps, settings, clip)
+        moments.add(by_step, states, lengths[: wanted - moments.episodes], rows.first_pair)
+        if moments.episodes == wanted and not flat:
+            enough = moments.variances().max() / (NOISE_SHARE * accuracy * length) ** 2
+            unseen = _rare_part(world, target, drawing, wanted) / unit
+            wanted = int(min(most, max(enough, wanted * (4 if unseen > 0.01 * length else 1))))
+        progress(moments.episodes, max(wanted, moments.episodes), "episodes")
+
+    unseen = _rare_part(world, target, drawing, moments.episodes) / unit
+    found = moments.judge(mdp, math.nan if flat else length, accuracy, unseen, unit)
+    return Estimators(
+        dict(zip(map("/".join, trainer.ESTIMATORS), found, strict=True)),
+        mdp.by_action(exact.gradient, 0.0),
+        length * unit,
+        float(mdp.start @ exact.values[0]),
+        exact.error_bound,
+        world.gamma,
+        accuracy,
+        moments.episodes,
+        undersampled=unseen > NOISE_SHARE * accuracy * length,
+    )
+
+
+def _policy(world: World, given: Any) -> np.ndarray:
+    """Besides a table, it may be a trained run, its policy or its folder."""
+    in_folder = isinstance(given, str | Path) and given != "uniform" and Path(given).is_dir()
+    if in_folder or hasattr(trained := getattr(given, "policy", given), "agent"):
+        from upslope.deep.measure_regret import sampled_table
+
+        given = sampled_table(given if in_folder else trained, world)
+    return world.policy(given)
+
+
+def _by_rank(world: World, policy: np.ndarray) -> np.ndarray:
+    """[step, pair] -> [the pair's rank in its state, step and state], with 0 in the gaps."""
+    rows, owners = world.mdp.rows, world.mdp.rows.owners()
+    ranks = np.arange(rows.n_pairs) - rows.first_pair[owners]
+    table = np.zeros((ranks.max() + 1, world.horizon, rows.n_states))
+    table[ranks, :, owners] = policy.T
+    return table.reshape(len(table), -1)
+
+
+def _fit_critic(
+    world: World, policy: np.ndarray, episodes: int, random: np.random.Generator
+) -> np.ndarray:
+    """The mean return to go of each [step, state]; for one never met, that of its step."""
+    sums, visits = np.zeros((2, world.horizon, world.mdp.n_states))
+    per_call = max(1, 2**20 // world.horizon)
+    for done in range(0, episodes, per_call):
+        trails, lengths = world.sample(policy, min(per_call, episodes - done), random)
+        to_go = np.zeros(len(lengths))
+        for step in reversed(range(world.horizon)):
+            to_go = trails.rewards[:, step] + world.gamma * to_go
+            np.add.at(sums[step], trails.states[:, step], to_go)
+            np.add.at(visits[step], trails.states[:, step], 1.0 * (step < lengths))
+    usual = sums.sum(1, keepdims=True) / np.maximum(visits.sum(1, keepdims=True), 1)
+    return np.where(visits > 0, sums / np.maximum(visits, 1), usual)
+
+
+def _rare_part(world: World, target: np.ndarray, drawing: np.ndarray, episodes: int) -> float:
+    """The length of the gradient that is due to rewards which so many episodes may well miss.
+
+    A sample that misses them shows a large bias and no variance to excuse it.
+    """
+    rows, start, reward = world.mdp.rows, world.mdp.start, world.dynamics.reward
+    pair_visits = (state_chances(rows, start, drawing)[:, rows.owners()] * drawing).sum(0)
+    pair = np.repeat(np.arange(rows.n_pairs), rows.lengths())
+    rare = episodes * pair_visits[pair] * rows.probability < RARE
+    paid = np.bincount(pair, rare * rows.probability * reward, rows.n_pairs)
+    if not paid.any():
+        return 0.0
+    gradient = with_horizon(rows.paying(paid), start, target, world.gamma).gradient
+    return float(np.linalg.norm(gradient))
