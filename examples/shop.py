@@ -2,11 +2,13 @@
 
     upslope train examples/shop.py:Shop --steps 51200
 
-`python examples/shop.py` trains it and compares the policy with the best stationary one.
+`python examples/shop.py` trains it and compares the policy with the exact optimum.
 """
 
 import gymnasium
 import numpy as np
+
+import upslope
 
 SHELF, LARGEST_ORDER, DAYS = 30, 10, 50
 MEAN_DEMAND = 5.0
@@ -49,3 +51,39 @@ class Shop(gymnasium.Env):
 
     def _observation(self):
         return np.array([self.stock], np.float32)
+
+
+def model():
+    """The same shop as a known MDP, on which a policy's 50-day profit can be computed exactly."""
+
+    from scipy.stats import poisson
+
+    def outcomes(stock, order):
+        on_hand = stock + order
+        for sold in range(on_hand + 1):
+            chance = demand.pmf(sold) if sold < on_hand else demand.sf(sold - 1)
+            yield chance, on_hand - sold, profit(stock, order, sold)
+
+    demand = poisson(MEAN_DEMAND)
+    return upslope.MDP.from_function(
+        outcomes, lambda stock: np.flatnonzero(allowed_orders(stock)).tolist(), start=0
+    )
+
+
+def share_of_best(mdp, order_at):
+    """The exact profit of the rule `order_at(stock)`, over that of the best possible policy.
+
+    That policy also reads the calendar and runs the shelf down, so no stationary rule reaches 1.
+    """
+    rule = {stock: order_at(stock) for stock in mdp.states}
+    earned = upslope.evaluate_policy(mdp, rule, horizon=DAYS).start_value
+    return earned / upslope.solve(mdp, horizon=DAYS).start_value
+
+
+if __name__ == "__main__":
+    run = upslope.train(Shop, steps=51_200)
+    print(run)
+    share = share_of_best(
+        model(), lambda stock: run.policy.act([stock], action_mask=allowed_orders(stock))
+    )
+    print(f"The policy earns {share:.1%} of the most that any policy can.")

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from upslope.core.errors import InputError
 from upslope.deep.agent import Agent, Weights
-from upslope.deep.compiled.protocol import CompiledEnv, as_key
+from upslope.deep.compiled.protocol import CompiledEnv, as_key, start_shapes
 from upslope.deep.metrics import Report
 from upslope.deep.packing import pack, unpack
 from upslope.deep.recipe import Knobs, Recipe
@@ -69,9 +69,8 @@ class CompiledCollector:
         self._program = _program(_Static(rest), recipe)
         self._fixed = on_devices((arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)))
         self._draws = lru_cache(2)(self._draw)
-        start = eqx.filter_eval_shape(lambda env: env.reset(jax.random.key(0)), env)
         states = jax.tree.map(
-            lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start
+            lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start_shapes(env)
         )
         self.initial = Episodes(states, np.full(settings.envs, -1, np.int32))
 

@@ -22,10 +22,9 @@ Second = TypeVar("Second")
 _AXIS = "learner"
 _CACHE_BYTES = 500_000_000
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-_CPU_DRAFT_OPTIONS: dict[str, Any] = {
-    "xla_backend_optimization_level": 0,
-    "xla_cpu_use_fusion_emitters": False,
-}
+_CPU_DRAFT_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # later releases have only the emitters that are slow to compile
+    _CPU_DRAFT_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 
 def choose_compile_cache() -> None:
@@ -43,7 +42,7 @@ def choose_compile_cache() -> None:
 class Program(NamedTuple):
     tuned: Callable[..., Any]
     draft: Callable[..., Any]
-    """On a CPU, it compiles in a quarter of the time and runs at a fifth of the speed."""
+    """On a CPU, it compiles several times sooner and runs at a fifth of the speed."""
 
 
 def compile_program(function: Callable[..., Any]) -> Program:

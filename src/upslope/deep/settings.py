@@ -79,7 +79,7 @@ def _as_json(value: Any) -> Any:
 
 PRESETS: dict[str, dict[str, Any]] = {
     "ppo": {},
-    "a2c": {"rollout": 8, "epochs": 1, "lr": 2e-3},
+    "a2c": {"envs": 8, "rollout": 32, "epochs": 1, "lr": 1.5e-3, "entropy": 0.04},
     "reinforce": {"envs": 8, "epochs": 1, "lr": 5e-3, "credit": "to-go", "entropy": 0.0},
 }
 

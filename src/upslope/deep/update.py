@@ -22,7 +22,7 @@ CRITIC_LR_FACTOR = 5.0
 VALUE_SCALE_SHARE = 0.2
 VALUE_SCALE_DECAY = 0.99
 CREDIT_SIZE_DECAY = 0.95
-"""Scales shrink only slowly, so that a batch in which nothing happens is not magnified to noise."""
+"""Per 1,024 steps. Scales shrink only slowly, or the noise of uneventful batches is magnified."""
 
 
 class State(NamedTuple):
@@ -69,12 +69,13 @@ def update(
     new_scale = scales.blend(old_scale, observed, _ratio(count, state.steps + count))
     used_scale = jax.tree.map(partial(jnp.where, state.steps == 0), new_scale, old_scale)
 
-    credits, credit_size = _unitless(recipe, credits, credit_scale, live, state.credit_size)
+    old_size = state.credit_size * CREDIT_SIZE_DECAY ** _ratio(count, 1024)
+    credits, credit_size = _unitless(recipe, credits, credit_scale, live, old_size)
     credit = knobs.sign * credits[:1]
     if agent.curious:
         credit += curiosity.strength(remaining) * credits[1:]
 
-    value_scale = _follow_targets(weights.value_scale, target_scale, state.updates)
+    value_scale = _follow_targets(weights.value_scale, target_scale, state.updates, count)
     standard_targets = scales.divide(targets - value_scale.mean, value_scale.std)
 
     lr, weight = knobs.lr * remaining, live[None] * _ratio(live.size, count)
@@ -119,21 +120,21 @@ def _unitless(
 ) -> tuple[Array, Array]:
     """Credit of about unit size, and the size to remember."""
     if not recipe.whole_episodes:
-        size = jnp.maximum(scale.std, CREDIT_SIZE_DECAY * size)
+        size = jnp.maximum(scale.std, size)
         return jnp.where(live, scales.divide(credit - scale.mean, size), 0), size
     # Centring would add a baseline that was not asked for. Dividing by this batch's own size or
     # length would favour batches of short episodes, so the size comes from earlier batches.
     now = abs(credit).sum(1, keepdims=True)
     size = jnp.where(size > 0, size, now)
-    return scales.divide(credit, size / live.size), jnp.maximum(now, CREDIT_SIZE_DECAY * size)
+    return scales.divide(credit, size / live.size), jnp.maximum(now, size)
 
 
-def _follow_targets(old: Scale, targets: Scale, updates: Array) -> Scale:
+def _follow_targets(old: Scale, targets: Scale, updates: Array, count: Array) -> Scale:
     mean, std = scales.blend(old, targets, jnp.maximum(_ratio(1, updates + 1), VALUE_SCALE_SHARE))
-    return Scale(mean, jnp.maximum(std, VALUE_SCALE_DECAY * old.std))
+    return Scale(mean, jnp.maximum(std, old.std * VALUE_SCALE_DECAY ** _ratio(count, 1024)))
 
 
-def _ratio(part: Array | int, whole: Array) -> Array:
+def _ratio(part: Array | int, whole: Array | int) -> Array:
     return jnp.divide(part, whole).astype(jnp.float32)
 
 

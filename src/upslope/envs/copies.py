@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from gymnasium.wrappers import OrderEnforcing, TimeLimit
 
 from upslope.core.errors import InputError
 from upslope.envs.find import time_limit
@@ -47,7 +48,8 @@ class Copies:
         self.observations = np.zeros((count, spaces.observations.size), np.float32)
         self.masks: np.ndarray | None = None
         self._shaped = self.observations.reshape(count, *spaces.observations.shape)
-        self._steps = [env.step for env in self.envs]
+        self._steps = [_peeled(env).step for env in self.envs]
+        self._steps_left = np.zeros(count, int)
         self._mask_methods = [_mask_method(env) for env in self.envs]
         self._maskable = isinstance(spaces.actions, Choices)
 
@@ -55,6 +57,7 @@ class Copies:
         outcome = self.envs[index].reset(seed=seed)
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
             raise InputError("The environment's reset must return (observation, info).")
+        self._steps_left[index] = self.limit or -1
         self._observe(index, outcome[0])
         self._read_mask(index, outcome[1])
 
@@ -72,10 +75,13 @@ class Copies:
                 "The environment's step must return "
                 "(observation, reward, terminated, truncated, info)."
             ) from error
-        self._observe(slice(None) if len(indices) == len(steps) else list(indices), observations)
-        ended = []
-        if any(terminated) or any(truncated):
-            ended = [i for i, a, b in zip(indices, terminated, truncated, strict=True) if a or b]
+        stepped = slice(None) if len(indices) == len(steps) else list(indices)
+        self._observe(stepped, observations)
+        self._steps_left[stepped] -= 1
+        left, ended = self._steps_left[stepped].tolist(), []
+        if any(terminated) or any(truncated) or 0 in left:
+            endings = zip(indices, terminated, truncated, left, strict=True)
+            ended = [index for index, over, cut, spare in endings if over or cut or not spare]
         if self.masks is not None or any(infos):
             for index, info in zip(indices, infos, strict=True):
                 if index not in ended:
@@ -132,6 +138,13 @@ def checked_mask(mask: Any, count: int) -> np.ndarray:
     if not np.count_nonzero(mask):
         raise InputError("An action mask allows no action, though the episode has not ended.")
     return mask
+
+
+def _peeled(env: gymnasium.Env) -> gymnasium.Env:
+    """Without the outer wrappers whose work `Copies` does for all copies at once."""
+    while type(env) in (TimeLimit, OrderEnforcing):
+        env = env.env  # type: ignore[attr-defined]
+    return env
 
 
 def _mask_method(env: gymnasium.Env) -> Callable[[], Any] | None:

@@ -45,22 +45,32 @@ class CompiledEnv(eqx.Module):
         return None
 
 
+def start_shapes(env: CompiledEnv) -> Any:
+    """The shapes and types of a state."""
+    return eqx.filter_eval_shape(lambda env: _as_arrays(env.reset(jax.random.key(0))), env)
+
+
 def check_shapes(env: CompiledEnv, spaces: Spaces) -> None:
     """Name a breach of the protocol, which JAX would report from deep inside the rollout."""
+    action = np.zeros(env.action_space.shape or (), env.action_space.dtype)
 
-    def one_step(key: Array) -> Any:
-        state = env.reset(key)
-        action = np.zeros(env.action_space.shape or (), env.action_space.dtype)
-        outcome = env.step(state, jax.numpy.asarray(action), key)
+    def one_step(env: CompiledEnv, state: Any, action: Array) -> Any:
+        outcome = env.step(state, action, jax.random.key(0))
         if not (isinstance(outcome, tuple) and len(outcome) == 3):
             raise InputError("A compiled step must return (state, reward, terminated).")
-        return state, *outcome, env.observe(state), env.action_mask(state)
+        return _as_arrays((*outcome, env.observe(state), env.action_mask(state)))
 
-    first, state, reward, terminated, observation, mask = jax.eval_shape(
-        lambda: one_step(jax.random.key(0))
+    def kinds(state: Any) -> Any:
+        return jax.tree.map(lambda part: f"{part.dtype.kind}{list(part.shape)}", state)
+
+    first = start_shapes(env)
+    state, reward, terminated, observation, mask = eqx.filter_eval_shape(
+        one_step, env, first, action
     )
-    if jax.tree.map(np.shape, first) != jax.tree.map(np.shape, state):
-        raise InputError(f"reset and step must give states of one shape, not {first} and {state}.")
+    if kinds(first) != kinds(state):
+        raise InputError(
+            f"reset and step must give states of one shape and type, not {first} and {state}."
+        )
     if reward.shape or terminated.shape:
         raise InputError("A compiled step's reward and terminated must each be one number.")
     if getattr(observation, "size", None) != spaces.observations.size:
@@ -92,6 +102,10 @@ class PlayedEnv(gymnasium.Env):
         return np.asarray(observation), float(reward), bool(terminated), False, info
 
 
+def _as_arrays(tree: Any) -> Any:
+    return jax.tree.map(jax.numpy.asarray, tree)
+
+
 def as_key(bits: Array) -> Array:
     """A JAX key from two 32-bit numbers that NumPy drew."""
     return jax.random.wrap_key_data(bits, impl="threefry2x32")
@@ -103,4 +117,4 @@ def _play(env: CompiledEnv, state: Any, action: Any, bits: Any) -> tuple[Any, ..
         state, reward, terminated = env.reset(as_key(bits)), 0.0, False
     else:
         state, reward, terminated = env.step(state, action, as_key(bits))
-    return state, env.observe(state), reward, terminated, env.action_mask(state)
+    return _as_arrays((state, env.observe(state), reward, terminated, env.action_mask(state)))

@@ -1,0 +1,133 @@
+"""The peers' side of speed.py. It runs in their environment and prints one line of JSON."""
+
+import json
+import sys
+import time
+
+GOAL, EPISODES = 475, 20
+
+
+def rejax_ppo(env, envs, rollout, minibatch, epochs, steps, **settings):
+    import rejax
+
+    ppo = rejax.PPO.create(
+        env=env,
+        num_envs=envs,
+        num_steps=rollout,
+        num_minibatches=envs * rollout // minibatch,
+        num_epochs=epochs,
+        total_timesteps=steps,
+        eval_freq=steps,
+        skip_initial_evaluation=True,
+        agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (64, 64)},
+        **settings,
+    )
+    return ppo.replace(eval_callback=lambda *_: ())
+
+
+def rejax_rate(repeats, **shape):
+    import jax
+
+    train = jax.jit(rejax_ppo(**shape).train)
+    seconds = []
+    for seed in range(1 + repeats):
+        started = time.perf_counter()
+        jax.block_until_ready(train(jax.random.PRNGKey(seed)))
+        seconds.append(time.perf_counter() - started)
+    return {"rates": [shape["steps"] / spent for spent in seconds[1:]]}
+
+
+def baselines_ppo(library, env, envs, rollout, minibatch, epochs, normalize=False, **settings):
+    import gymnasium
+    import torch
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    torch.set_num_threads(settings.pop("threads", 1))
+    copies = DummyVecEnv([lambda: gymnasium.make(env, disable_env_checker=True)] * envs)
+    return __import__(library).PPO(
+        "MlpPolicy",
+        VecNormalize(copies) if normalize else copies,
+        n_steps=rollout,
+        batch_size=minibatch,
+        n_epochs=epochs,
+        **settings,
+    )
+
+
+def baselines_rate(repeats, steps, **shape):
+    model = baselines_ppo(**shape)
+    model.learn(1)
+    rates = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        model.learn(steps)
+        rates.append(model.num_timesteps / (time.perf_counter() - started))
+    return {"rates": rates}
+
+
+def greedy_return(act, episodes):
+    """The mean over whole episodes of the real environment, with one batched call per step."""
+    import gymnasium
+    import numpy as np
+
+    envs = [gymnasium.make("CartPole-v1", disable_env_checker=True) for _ in range(episodes)]
+    observations = np.array([env.reset()[0] for env in envs])
+    active, total = set(range(episodes)), 0.0
+    while active:
+        actions = np.asarray(act(observations)).tolist()
+        for index in list(active):
+            observations[index], reward, *ended, _ = envs[index].step(actions[index])
+            total += reward
+            if any(ended):
+                active.remove(index)
+    return total / episodes
+
+
+def train_until_solved(train_more, act):
+    """Check as Upslope does: two episodes screen a policy, and twenty confirm it."""
+    while (steps := train_more()) < 200_000:
+        if greedy_return(act, 2) >= GOAL and (mean := greedy_return(act, EPISODES)) >= GOAL:
+            return {"steps": steps, "mean_return": mean}
+    return {"steps": steps, "mean_return": greedy_return(act, EPISODES)}
+
+
+def baselines_solve(**settings):
+    model = baselines_ppo(env="CartPole-v1", **settings)
+    normalize = getattr(model.get_vec_normalize_env(), "normalize_obs", lambda same: same)
+    return train_until_solved(
+        lambda: model.learn(2048, reset_num_timesteps=False).num_timesteps,
+        lambda observations: model.predict(normalize(observations), deterministic=True)[0],
+    )
+
+
+def rejax_solve(seed, **settings):
+    import jax
+
+    ppo = rejax_ppo("CartPole-v1", steps=2048, **settings)
+    train = jax.jit(lambda state: ppo.train(train_state=state)[0])
+    # Made strongly typed here, or the second call would compile again.
+    state = jax.jit(
+        lambda key: jax.tree.map(
+            lambda part: jax.numpy.asarray(part).astype(jax.numpy.result_type(part)),
+            ppo.init_state(key),
+        )
+    )(jax.random.PRNGKey(seed))
+
+    @jax.jit
+    def act(parameters, scale, observations):
+        if ppo.normalize_observations:
+            observations = ppo.normalize_obs(scale, observations)
+        return ppo.actor.apply(parameters, observations, method="_action_dist").mode()
+
+    def train_more():
+        nonlocal state
+        state = train(state)
+        return int(state.global_step)
+
+    return train_until_solved(
+        train_more, lambda seen: act(state.actor_ts.params, state.obs_rms_state, seen)
+    )
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))
