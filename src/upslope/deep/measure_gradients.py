@@ -75,9 +75,9 @@ def logits_of(policy: np.ndarray) -> np.ndarray:
         return np.maximum(np.log(policy), FORBIDDEN).astype(np.float32)
 
 
-def step_gradients(steps: Steps, settings: Settings, clip: float) -> np.ndarray:
+def step_gradients(steps: Steps, settings: Settings, clip: float) -> Any:
     """[estimator, action, step, episode], where each `settings.envs` episodes are one batch."""
-    return np.asarray(_step_gradients(steps, Knobs.of(settings), clip, settings.envs))
+    return _step_gradients(steps, Knobs.of(settings), clip, settings.envs)
 
 
 @partial(jax.jit, static_argnums=3)

@@ -11,6 +11,7 @@ from upslope.core.files import PathLike
 from upslope.core.result import Progress, no_progress
 from upslope.experiments.estimators import Estimators
 from upslope.experiments.moments import Moments
+from upslope.experiments.sampling import draw_estimates, fit_critic
 from upslope.mdp import MDP
 from upslope.mdp.model import Start
 from upslope.tabular.gradient import state_chances, with_horizon
@@ -19,8 +20,6 @@ from upslope.tabular.world import World
 CORRECTIONS = ("none", "ratio", "clip")
 MOST_EPISODES = 1_000_000_000
 MOST_LOGITS = 20_000_000  # each estimator keeps a sum and a mean of them
-LOGITS_PER_CALL = 2**16
-MOST_BATCH_LOGITS = 20_000_000
 
 # Unless `episodes` is given, sampling goes on until noise is this share of `accuracy`, within:
 NOISE_SHARE = 0.1
@@ -97,46 +96,30 @@ def gradients(
     from upslope.deep import measure_gradients as trainer
 
     settings = trainer.reinforce_settings(gamma=world.gamma, envs=envs, gae_lambda=gae_lambda)
-    logits, old_logits = (
-        trainer.logits_of(_by_rank(world, table))
-        for table in (target, target if correction == "none" else drawing)
-    )
-    per_episode = world.horizon * len(logits)
-    if settings.envs * per_episode > MOST_BATCH_LOGITS:
-        raise InputError(f"A batch would hold over {MOST_BATCH_LOGITS:,} logits; lower envs.")
-    per_call = settings.envs * max(1, LOGITS_PER_CALL // (settings.envs * per_episode))
-    clip = settings.clip if correction == "clip" else math.inf
-    # The trainer works in single precision, whose range is narrower than a model's.
-    unit = max(map(abs, world.reward_range)) or 1.0
-    critic = exact.values if exact_critic else _fit_critic(world, drawing, critic_episodes, random)
-    critic = (critic / unit).astype(np.float32)
+    per_episode = world.horizon * int(np.diff(rows.first_pair).max())
+    if settings.envs * per_episode > MOST_LOGITS:
+        raise InputError(f"A batch would hold more than {MOST_LOGITS:,} logits; lower envs.")
+    critic = exact.values if exact_critic else fit_critic(world, drawing, critic_episodes, random)
+    estimates = draw_estimates(world, target, drawing, correction, critic, settings, random)
 
+    unit = world.reward_unit
     moments = Moments.around(exact.gradient / unit, len(trainer.ESTIMATORS))
     length = float(np.linalg.norm(moments.exact))
     flat = length * unit <= exact.error_bound
+    tolerable = NOISE_SHARE * accuracy * length
     most = episodes or max(USUAL_LOGITS // per_episode, settings.envs)
     wanted = episodes or min(FEWEST_EPISODES, most)
     while moments.episodes < wanted:
-        trails, lengths = world.sample(drawing, per_call, random)
-        states = np.ascontiguousarray(trails.states[:, :-1].T)
-        cells = states + mdp.n_states * np.arange(world.horizon)[:, None]
-        steps = trainer.Steps(
-            logits.take(cells, axis=1),
-            old_logits.take(cells, axis=1),
-            trails.pairs.T - rows.first_pair[states],
-            (trails.rewards.T / unit).astype(np.float32),
-            critic.take(cells),
-            lengths,
-        )
-        by_step = trainer.step_gradients(steps, settings, clip)
+        by_step, states, lengths = next(estimates)
         moments.add(by_step, states, lengths[: wanted - moments.episodes], rows.first_pair)
-        if moments.episodes == wanted and not flat:
-            enough = moments.variances().max() / (NOISE_SHARE * accuracy * length) ** 2
-            unseen = _rare_part(world, target, drawing, wanted) / unit
-            wanted = int(min(most, max(enough, wanted * (4 if unseen > 0.01 * length else 1))))
-        progress(moments.episodes, max(wanted, moments.episodes), "episodes")
+        progress(moments.episodes, wanted, "episodes")
+        if moments.episodes == wanted < most and not flat:
+            enough = moments.variances().max() / tolerable**2
+            if _rare_part(world, target, drawing, wanted) > tolerable:
+                enough = max(enough, 4 * wanted)
+            wanted = int(min(enough, most))
 
-    unseen = _rare_part(world, target, drawing, moments.episodes) / unit
+    unseen = _rare_part(world, target, drawing, moments.episodes)
     found = moments.judge(mdp, math.nan if flat else length, accuracy, unseen, unit)
     return Estimators(
         dict(zip(map("/".join, trainer.ESTIMATORS), found, strict=True)),
@@ -147,7 +130,7 @@ def gradients(
         world.gamma,
         accuracy,
         moments.episodes,
-        undersampled=unseen > NOISE_SHARE * accuracy * length,
+        undersampled=unseen > tolerable,
     )
 
 
@@ -159,32 +142,6 @@ def _policy(world: World, given: Any) -> np.ndarray:
 
         given = sampled_table(given if in_folder else trained, world)
     return world.policy(given)
-
-
-def _by_rank(world: World, policy: np.ndarray) -> np.ndarray:
-    """[step, pair] -> [the pair's rank in its state, step and state], with 0 in the gaps."""
-    rows, owners = world.mdp.rows, world.mdp.rows.owners()
-    ranks = np.arange(rows.n_pairs) - rows.first_pair[owners]
-    table = np.zeros((ranks.max() + 1, world.horizon, rows.n_states))
-    table[ranks, :, owners] = policy.T
-    return table.reshape(len(table), -1)
-
-
-def _fit_critic(
-    world: World, policy: np.ndarray, episodes: int, random: np.random.Generator
-) -> np.ndarray:
-    """The mean return to go of each [step, state]; for one never met, that of its step."""
-    sums, visits = np.zeros((2, world.horizon, world.mdp.n_states))
-    per_call = max(1, 2**20 // world.horizon)
-    for done in range(0, episodes, per_call):
-        trails, lengths = world.sample(policy, min(per_call, episodes - done), random)
-        to_go = np.zeros(len(lengths))
-        for step in reversed(range(world.horizon)):
-            to_go = trails.rewards[:, step] + world.gamma * to_go
-            np.add.at(sums[step], trails.states[:, step], to_go)
-            np.add.at(visits[step], trails.states[:, step], 1.0 * (step < lengths))
-    usual = sums.sum(1, keepdims=True) / np.maximum(visits.sum(1, keepdims=True), 1)
-    return np.where(visits > 0, sums / np.maximum(visits, 1), usual)
 
 
 def _rare_part(world: World, target: np.ndarray, drawing: np.ndarray, episodes: int) -> float:
@@ -200,4 +157,4 @@ def _rare_part(world: World, target: np.ndarray, drawing: np.ndarray, episodes: 
     if not paid.any():
         return 0.0
     gradient = with_horizon(rows.paying(paid), start, target, world.gamma).gradient
-    return float(np.linalg.norm(gradient))
+    return float(np.linalg.norm(gradient / world.reward_unit))

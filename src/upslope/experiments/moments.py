@@ -9,7 +9,7 @@ import numpy as np
 from upslope.core.intervals import LEVEL, Interval
 from upslope.experiments.estimators import Estimator
 from upslope.mdp import MDP
-from upslope.mdp.compiled import kernel
+from upslope.tabular.compiled import kernel
 
 SINGLE_PRECISION = 1e-5
 """The trainer's arithmetic leaves a bias of less than this share of an estimate's size."""

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def bias_and_variance(result: "Estimators") -> Plot:
-    figure, left = new_plot("Bias", "distance from the exact gradient, over its length", "")
+    figure, left = new_plot("Bias", "over the exact gradient's length", "")
     grid = figure.add_gridspec(1, 2)
     left.set_subplotspec(grid[0])
     right = figure.add_subplot(grid[1], sharey=left, title="Variance", xlabel="of one episode")

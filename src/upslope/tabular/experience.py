@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import kernel
+from upslope.tabular.compiled import helper
 from upslope.tabular.world import Trail, World
 
 
@@ -29,7 +29,7 @@ class Experience(NamedTuple):
         return Experience(*seen, *np.zeros((3, rows.n_pairs)))
 
 
-@kernel
+@helper
 def record(seen: Experience, trail: Trail, length: int) -> None:
     for step in range(length):
         pair, successor = trail.pairs[step], trail.states[step + 1]

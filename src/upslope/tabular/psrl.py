@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from upslope.core.errors import check_number
-from upslope.mdp.compiled import kernel, span
+from upslope.mdp.compiled import span
+from upslope.tabular.compiled import helper
 from upslope.tabular.experience import Experience, record
 from upslope.tabular.table import Table, act_greedily
 from upslope.tabular.world import Trail, World
@@ -65,7 +66,7 @@ class Psrl(NamedTuple):
                     values[step & 1, state] = act_greedily(table, step, state, self.q, 0.0)
 
 
-@kernel
+@helper
 def draw_model(
     table: Table, seen: Experience, prior: float, random: np.random.Generator, guess: Guess
 ) -> None:

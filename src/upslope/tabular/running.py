@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from upslope.core.errors import InputError
-from upslope.mdp.compiled import kernel
+from upslope.tabular.compiled import OPTIONS, kernel
 from upslope.tabular.protocol import Episode, LearnerMaker
 from upslope.tabular.psrl import Psrl
 from upslope.tabular.q_learning import QLearning
@@ -79,7 +79,7 @@ def _learn(self: Any, trail: Trail, length: int) -> None:
     self.learn(trail, length)
 
 
-@overload(_learn, {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}, strict=False)
+@overload(_learn, strict=False, jit_options=OPTIONS)
 def _compile_learn(self: Any, trail: Trail, length: int) -> Any:
     # Choosing the method by type lets Numba cache `_run` on disk; passing a function would not.
     return self.instance_class.learn

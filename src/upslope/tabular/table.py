@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import inlined, span
+from upslope.mdp.compiled import span
+from upslope.tabular.compiled import helper
 from upslope.tabular.world import World
 
 
@@ -34,7 +35,7 @@ class Table(NamedTuple):
         return Table(*layout, low, high, high * steps_left, world.policy("uniform"))
 
 
-@inlined
+@helper
 def act_greedily(table: Table, step: int, state: int, q: np.ndarray, dither: float) -> float:
     """Share the policy among the state's best pairs, but for `dither`; return their value."""
     best, ties, pairs = -np.inf, 0, span(table.first_pair, state)

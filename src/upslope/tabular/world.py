@@ -13,10 +13,11 @@ from upslope.core.errors import InputError
 from upslope.core.files import PathLike
 from upslope.mdp import MDP, Solution, open_model, solve
 from upslope.mdp.bellman import pair_values
-from upslope.mdp.compiled import kernel, span
+from upslope.mdp.compiled import span
 from upslope.mdp.model import Start
 from upslope.mdp.policies import pair_weights
 from upslope.mdp.solving import choose_criterion
+from upslope.tabular.compiled import helper, kernel
 from upslope.tabular.protocol import Problem
 
 MOST_POLICY_ENTRIES = 50_000_000
@@ -99,6 +100,10 @@ class World:
         reward = self.dynamics.reward
         ends = [reward.min(), reward.max(), *([0.0] if self.mdp.terminal.any() else [])]
         return float(min(ends)), float(max(ends))
+
+    @property
+    def reward_unit(self) -> float:
+        return max(map(abs, self.reward_range)) or 1.0
 
     def problem(self) -> Problem:
         allowed = self.mdp.allowed & ~self.mdp.terminal[:, None]
@@ -226,7 +231,7 @@ def play_many(
         lengths[episode] = play(dynamics, policy, states[episode], luck[episode], trail)
 
 
-@kernel
+@helper
 def _pick(chances: np.ndarray, first: np.ndarray, row: int, uniform: float) -> np.uint32:
     """The place in a row on which a uniform number falls; never one with no chance."""
     picked = np.uint32(0)
