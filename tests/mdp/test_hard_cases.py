@@ -63,9 +63,9 @@ def test_a_long_chain_takes_few_rounds():
     assert best.iterations < 100
 
 
-@pytest.mark.parametrize("krylov_steps", [linear.KRYLOV_STEPS, 1])
-def test_an_erratic_policy_with_and_without_the_sparse_lu(monkeypatch, krylov_steps):
-    monkeypatch.setattr(linear, "KRYLOV_STEPS", krylov_steps)
+@pytest.mark.parametrize("limit", [("MOST_BANDWIDTH", 0), ("MOST_STEPS", 2)])
+def test_an_erratic_policy_without_and_with_the_sparse_lu(monkeypatch, limit):
+    monkeypatch.setattr(linear, *limit)
     policy = np.random.default_rng(0).integers(4, size=60 * 60)
     assert_optimal(evaluate_policy(open_grid(60), policy, 0.999, tol=1e-6), 0.999)
 

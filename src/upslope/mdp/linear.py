@@ -2,24 +2,28 @@
 
 BiCGSTAB solves it, preconditioned by an incomplete factorisation in the order in which probability
 flows. That factorisation is exact for queues, trees and certain moves, and close for grids. Where
-it makes no headway, a sparse LU takes over.
+it makes slow headway, a sparse LU takes over.
 """
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from upslope.mdp.bellman import noise
 from upslope.mdp.compiled import inlined, kernel, reordering_kernel, span
 from upslope.mdp.rows import INDEX, Rows
 
-LUMPING = 0.9  # the share of dropped fill that goes to the diagonal; all of it is too fragile
+LUMPING = 0.8  # the share of dropped fill that goes to the diagonal; all of it is too fragile
 FEW_ENTRIES = 4  # longer rows are not searched for the way back, which costs their length squared
 DEEPEST = 1e-13  # the most that one run of BiCGSTAB is asked to reduce its residual
-KRYLOV_STEPS = 150  # about the cost of a sparse LU on a grid
-MOST_LU_WORK = 4e12  # states times bandwidth squared; a 1,500 x 1,500 grid is just within it
+CHEAPEST_LU = 50  # in BiCGSTAB steps
+MOST_STEPS = 3000  # of one run
+MOST_BANDWIDTH = 3000  # beyond which an LU would take many minutes and gigabytes
 NONE = np.iinfo(INDEX).max
 
 
@@ -62,32 +66,30 @@ class LinearSolver:
         values[self._stays] = reward[choice[self._stays]] / (1 - gamma) if gamma < 1 else 0
         size, caution = _residual(rows, gamma, choice, values, residual), 0.3
         while size > max(target, noise(values)):
-            if self._steps >= KRYLOV_STEPS:
-                self._lu, self._steps = self._lu or _lu(system), 0
-            right, was_direct = residual.take(system.order) / system.pivot / size, bool(self._lu)
-            if self._lu:
-                change, converged = self._lu(right), True
-            else:
-                change, converged = self._krylov(right, caution * target / size)
             attempt, left = values.copy(), np.empty_like(values)
-            _correct(attempt, system.order, size, change)
-            if (smaller := _residual(rows, gamma, choice, attempt, left)) < size / 2:
-                values, residual, size = attempt, left, smaller
-            elif was_direct or size < 16 * noise(values):
-                break
-            elif converged and caution * target > DEEPEST * size:
-                caution /= 1000  # the preconditioner made the residual look smaller than it is
+            if self._lu:
+                attempt, converged = values + self._lu(residual), False
             else:
-                self._lu = _lu(system)
-                if not self._lu:
-                    break
+                right = residual.take(system.order) / system.pivot / size
+                change, converged = self._krylov(right, caution * target / size)
+                _correct(attempt, system.order, size, change)
+            if is_better := (smaller := _residual(rows, gamma, choice, attempt, left)) < size / 2:
+                values, residual, size = attempt, left, smaller
+            if is_better and (converged or self._lu):
+                continue
+            if self._lu or size < max(target, 16 * noise(values)):
+                break
+            if converged and caution * target > DEEPEST * size:
+                caution /= 1000  # the preconditioner made the residual look smaller than it is
+            elif not (self._factor_fully() or is_better):
+                break
         return values
 
     def _set_up(self, choice: np.ndarray) -> None:
         rows, system = self._rows, self._system
         likely, rank = np.empty(rows.n_states, INDEX), np.full(rows.n_states, NONE, INDEX)
         size = _likely_successors(rows, choice, likely)
-        if size > len(system.lower.entry):
+        if size + 2 > len(system.lower.entry):
             lower, upper = _triangles(rows.n_states, size + size // 8)
             system = self._system = system._replace(lower=lower, upper=upper)
         _flow_order(likely, system.order, rank)
@@ -95,26 +97,73 @@ class LinearSolver:
         self._choice, self._stays = choice.copy(), np.flatnonzero(likely == NONE)
         rank[self._stays], self._steps = NONE, 0
         _factor(rows, self._gamma, choice, rank, system, self._work)
-        self._lu = _lu(system) if self._lu else None  # a model that needed it once will again
+        self._lu = None
+        vars(self).pop("_matrix", None)
 
     def _krylov(self, right: np.ndarray, reduction: float) -> tuple[np.ndarray, bool]:
+        """Solve by BiCGSTAB, or stop with False where an LU promises to be quicker."""
         system, vectors, scalars = self._system, self._work, np.ones(3)
         solution, residual = vectors[:2]
-        vectors[:4] = 0
+        vectors[:] = 0
         _solve_lower(system.lower, right, residual)
-        goal = max(reduction, DEEPEST) * math.sqrt(_dot(residual, residual))
-        for _ in range(KRYLOV_STEPS):
+        first = least = math.sqrt(_dot(residual, residual))
+        goal = max(reduction, DEEPEST) * first
+        for steps in range(1, MOST_STEPS):
             length = _bicgstab_step(system, self._shadow, vectors, scalars, goal)
-            self._steps += 1
+            least, self._steps = min(least, length), self._steps + 1
             if not goal < length < math.inf:
                 break
+            remaining = steps * math.log(least / goal) / max(math.log(first / least), 1e-9)
+            # The cost of the LU takes some work to estimate, so first test against the cheapest.
+            if steps > CHEAPEST_LU / 8 and self._steps + remaining > CHEAPEST_LU:
+                lu_steps = self._lu_steps
+                if steps > lu_steps / 8 and self._steps + remaining > lu_steps:
+                    break
         _solve_upper(system.upper, solution, solution)
         return solution, length <= goal
+
+    @cached_property
+    def _lu_steps(self) -> float:
+        """About what a sparse LU costs, in BiCGSTAB steps, judged from the matrix's bandwidth."""
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+        matrix, size = self._matrix, self._rows.n_states
+        rank = np.empty(size, np.int32)
+        rank[reverse_cuthill_mckee(matrix, symmetric_mode=False)] = np.arange(size)
+        distances = np.abs(np.repeat(rank, np.diff(matrix.indptr)) - rank[matrix.indices])
+        links = matrix.nnz / size - 1  # with one per state there is no fill, and three is a grid
+        bandwidth = 2 * distances.mean() * min(max(links - 1, 0), 1)
+        nanoseconds = size * 150 * min(links, 3) ** 2 + 5 * bandwidth**3
+        return math.inf if bandwidth > MOST_BANDWIDTH else nanoseconds / (3 * matrix.nnz)
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
+        """In the caller's order, from which the LU finds a better one than from the flow order."""
+        rows, shape = self._rows, (self._rows.n_pairs, self._rows.n_states)
+        arrays = rows.probability, rows.next_state.view(np.int32), rows.first_outcome.view(np.int32)
+        moves = self._gamma * sparse.csr_array(arrays, shape)[self._choice]
+        moves.sum_duplicates()
+        moves -= sparse.diags_array(moves.diagonal())
+        leaving = 1 - self._gamma + moves.sum(axis=1)
+        leaving[self._stays] = 1
+        return sparse.diags_array(leaving, format="csr") - moves
+
+    def _factor_fully(self) -> bool:
+        """Set up the LU, unless it would be too large or is singular in doubles."""
+        from scipy.sparse.linalg import splu
+
+        if self._lu_steps < math.inf:
+            # The matrix is diagonally dominant, so it needs no pivoting.
+            options = {"SymmetricMode": True, "DiagPivotThresh": 0.0, "ColPerm": "MMD_AT_PLUS_A"}
+            with suppress(RuntimeError):
+                factors = splu(self._matrix.T, relax=1, panel_size=1, options=options)
+                self._lu = partial(factors.solve, trans="T")
+        return self._lu is not None
 
 
 def _triangles(n_states: int, size: int) -> list[Triangle]:
     return [
-        Triangle(np.zeros(n_states + 1, INDEX), np.empty(size, INDEX), np.empty(size))
+        Triangle(np.zeros(n_states + 1, INDEX), np.zeros(size + 2, INDEX), np.zeros(size + 2))
         for _ in range(2)
     ]
 
@@ -124,28 +173,6 @@ def _shadow(size: int) -> np.ndarray:
     breaks down once the residual has drifted away from where it began."""
     multiples = np.arange(1, size + 1, dtype=np.uint32) * np.uint32(2654435761)
     return (multiples ^ multiples >> 15) / 2.0**32
-
-
-def _lu(system: System) -> Callable[[np.ndarray], np.ndarray] | None:
-    """A solver by sparse LU, unless the factors would be too large or are singular in doubles."""
-    from scipy import sparse
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-    from scipy.sparse.linalg import splu
-
-    n_states = len(system.order)
-    matrix = sparse.diags_array(system.diagonal, format="csr")
-    for first, column, entry in (system.lower, system.upper):
-        matrix -= sparse.csr_array((entry[: first[-1]], column[: first[-1]], first), matrix.shape)
-    if n_states**3 > MOST_LU_WORK:
-        rank = np.argsort(reverse_cuthill_mckee(matrix))
-        row, column = matrix.nonzero()
-        if n_states * np.mean(np.abs(rank[row] - rank[column])) ** 2 > MOST_LU_WORK:
-            return None
-    try:  # the matrix is diagonally dominant, so it needs no pivoting
-        options = {"SymmetricMode": True}
-        return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
-    except RuntimeError:
-        return None
 
 
 @kernel
@@ -238,8 +265,15 @@ def _factor(
 
 @inlined
 def _substitute(part: Triangle, row: int, total: float, solution: np.ndarray) -> None:
-    for at in span(part.first, row):
-        total += part.entry[at] * solution[part.column[at]]
+    """One row of a triangular solve. Short rows vary in length unpredictably, so the first two
+    entries are read whether or not they belong to the row; the arrays have room for that."""
+    one, two = np.uint64(1), np.uint64(2)
+    at, end = np.uint64(part.first[np.uint64(row)]), np.uint64(part.first[np.uint64(row) + one])
+    first = part.entry[at] * (at < end) * solution[part.column[at]]
+    second = part.entry[at + one] * (at + one < end) * solution[part.column[at + one]]
+    for other in range(at + two, end):
+        total += part.entry[other] * solution[part.column[other]]
+    total = total + first + second
     solution[np.uint64(row)] = total
 
 

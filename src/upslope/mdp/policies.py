@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from upslope.core.errors import InputError
+from upslope.mdp.compiled import kernel, span
 from upslope.mdp.model import MDP
 from upslope.mdp.names import Names, numbers
+from upslope.mdp.rows import Rows
 
 SUM_TOLERANCE = 1.5e-3  # passes 0.333 three times
 
@@ -28,6 +30,14 @@ def pair_weights(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
     else:
         weights = _from_array(mdp, policy, horizon)
     return _normalised(mdp, weights)
+
+
+def likeliest(rows: Rows, weights: np.ndarray) -> np.ndarray:
+    """The first pair of each state that has its largest weight."""
+    pairs = np.empty((*weights.shape[:-1], rows.n_states), np.int64)
+    for step, chosen in zip(np.atleast_2d(weights), np.atleast_2d(pairs), strict=True):
+        _find_likeliest(rows.first_pair, step, chosen)
+    return pairs
 
 
 def _from_array(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
@@ -136,22 +146,22 @@ def _scatter(
     step: np.ndarray | None = None,
     horizon: int | None = None,
 ) -> np.ndarray:
-    rows, width = mdp.rows, mdp.n_actions + 1
-    keys, wanted = rows.owners() * width + mdp.pair_action, state * width + action
-    pair = np.minimum(np.searchsorted(keys, wanted), rows.n_pairs - 1)
-    # What a policy says about a terminal state does not matter.
-    known = keys[pair] == wanted
+    rows = mdp.rows
+    pair = np.empty(len(state), np.int64)
+    state, action = np.array(state, np.int64), np.array(action, np.int64)
+    _find_pairs(rows.first_pair, mdp.pair_action, state, action, pair)
+    known = mdp.pair_action[pair] == action
     bad = ~(weight >= 0)
-    if not known.all():
+    if not known.all():  # what a policy says about a terminal state does not matter
         bad |= ~known & (weight > 0) & ~mdp.terminal[state]
     for entry in np.flatnonzero(bad):
         taken = f"action {mdp.actions[action[entry]]!r} in state {mdp.states[state[entry]]!r}"
         problem = "where it is not allowed" if weight[entry] > 0 else f"with chance {weight[entry]}"
         raise InputError(f"The policy takes {taken}, {problem}.")
     if step is None or horizon is None:
-        return np.bincount(pair, weight * known, rows.n_pairs).astype(float)
+        return np.bincount(pair, weight * known, rows.n_pairs).astype(float, copy=False)
     weights = np.bincount(step * rows.n_pairs + pair, weight * known, horizon * rows.n_pairs)
-    return weights.astype(float).reshape(horizon, -1)
+    return weights.astype(float, copy=False).reshape(horizon, -1)
 
 
 def _normalised(mdp: MDP, weights: np.ndarray) -> np.ndarray:
@@ -167,6 +177,8 @@ def _normalised(mdp: MDP, weights: np.ndarray) -> np.ndarray:
             if total == 0:
                 raise InputError(f"The policy has no action for {place}.")
             raise InputError(f"The policy's probabilities for {place} sum to {total:.10g}, not 1.")
+    if (totals == 1).all():
+        return weights
     weights[..., first_pair] += totals == 0
     return weights / np.repeat(totals + (totals == 0), np.diff(mdp.rows.first_pair), axis=-1)
 
@@ -177,3 +189,29 @@ def _choice_matters(mdp: MDP, state: int) -> bool:
         row = slice(rows.first_outcome[pair], rows.first_outcome[pair + 1])
         effects.add((rows.reward[pair], *rows.next_state[row], *rows.probability[row]))
     return len(effects) > 1
+
+
+@kernel
+def _find_pairs(
+    first_pair: np.ndarray,
+    pair_action: np.ndarray,
+    state: np.ndarray,
+    action: np.ndarray,
+    pair: np.ndarray,
+) -> None:
+    """The pair of each state and action, by bisection; a neighbour where there is none."""
+    for entry in range(len(pair)):
+        low, high = np.int64(first_pair[state[entry]]), first_pair[state[entry] + 1] - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if pair_action[middle] < action[entry] else (low, middle)
+        pair[entry] = low
+
+
+@kernel
+def _find_likeliest(first_pair: np.ndarray, weights: np.ndarray, chosen: np.ndarray) -> None:
+    for state in range(len(chosen)):
+        chosen[state] = first_pair[state]
+        for pair in span(first_pair, state):
+            if weights[pair] > weights[chosen[state]]:
+                chosen[state] = pair

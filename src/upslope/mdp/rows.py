@@ -109,7 +109,7 @@ def restrict(
 
 def under_policy(rows: Rows, weights: np.ndarray) -> Rows:
     """The model with one pair per state that results from taking pairs with these probabilities."""
-    pairs = np.flatnonzero(weights)
+    pairs = np.flatnonzero(weights > 0)
     weights = weights[pairs]
     taken = _take(rows, pairs, weights)
     one_each = np.arange(rows.n_states + 1, dtype=INDEX)

@@ -12,7 +12,7 @@ from upslope.mdp.certificate import Answer
 from upslope.mdp.discounted import solve_discounted
 from upslope.mdp.finite import solve_finite
 from upslope.mdp.model import MDP, Start
-from upslope.mdp.policies import pair_weights
+from upslope.mdp.policies import likeliest, pair_weights
 from upslope.mdp.rows import Rows, under_policy
 from upslope.mdp.simulation import Estimate, Simulator
 from upslope.mdp.solution import Criterion, Solution
@@ -172,7 +172,7 @@ def _solution(
     answer = _answer(mdp, rows, criterion, weights, aim, method, progress)
     if not answer.error_bound <= aim:
         _check_shortfall(answer, tol, scale)
-    policy = mdp.pair_action[answer.choice if weights is None else _likeliest(rows, weights)]
+    policy = mdp.pair_action[answer.choice if weights is None else likeliest(rows, weights)]
     values = 0 - answer.values if criterion.minimize else answer.values
     values[..., rows.ended()] = 0
     if policy.shape != values.shape:
@@ -227,11 +227,3 @@ def _answer(
             f"state{'s' * (len(states) > 1)} {mdp.states.some(states)}. "
             "Give a gamma below 1, a horizon, or average."
         ) from None
-
-
-def _likeliest(rows: Rows, weights: np.ndarray) -> np.ndarray:
-    """The first pair of each state that has its largest weight."""
-    first = rows.first_pair[:-1]
-    largest = np.maximum.reduceat(weights, first, axis=-1)[..., rows.owners()]
-    pairs = np.where(weights == largest, np.arange(rows.n_pairs), rows.n_pairs)
-    return np.minimum.reduceat(pairs, first, axis=-1)
