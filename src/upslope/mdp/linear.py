@@ -98,7 +98,8 @@ class LinearSolver:
         rank[self._stays], self._steps = NONE, 0
         _factor(rows, self._gamma, choice, rank, system, self._work)
         self._lu = None
-        vars(self).pop("_matrix", None)
+        for of_last_policy in ("_matrix", "_lu_steps"):
+            vars(self).pop(of_last_policy, None)
 
     def _krylov(self, right: np.ndarray, reduction: float) -> tuple[np.ndarray, bool]:
         """Solve by BiCGSTAB, or stop with False where an LU promises to be quicker."""
@@ -114,11 +115,11 @@ class LinearSolver:
             if not goal < length < math.inf:
                 break
             remaining = steps * math.log(least / goal) / max(math.log(first / least), 1e-9)
+            # Convergence tends to slow down, and a forecast from few steps is not to be trusted.
+            cost = min(max(1.5 * remaining, self._steps / 3), 8 * steps)
             # The cost of the LU takes some work to estimate, so first test against the cheapest.
-            if steps > CHEAPEST_LU / 8 and self._steps + remaining > CHEAPEST_LU:
-                lu_steps = self._lu_steps
-                if steps > lu_steps / 8 and self._steps + remaining > lu_steps:
-                    break
+            if cost > CHEAPEST_LU and cost > self._lu_steps:
+                break
         _solve_upper(system.upper, solution, solution)
         return solution, length <= goal
 
@@ -133,7 +134,7 @@ class LinearSolver:
         distances = np.abs(np.repeat(rank, np.diff(matrix.indptr)) - rank[matrix.indices])
         links = matrix.nnz / size - 1  # with one per state there is no fill, and three is a grid
         bandwidth = 2 * distances.mean() * min(max(links - 1, 0), 1)
-        nanoseconds = size * 150 * min(links, 3) ** 2 + 5 * bandwidth**3
+        nanoseconds = size * 280 * min(links, 3) ** 2 + 5 * bandwidth**3
         return math.inf if bandwidth > MOST_BANDWIDTH else nanoseconds / (3 * matrix.nnz)
 
     @cached_property
