@@ -29,7 +29,7 @@ class Learning:
     episodes_interval: Interval
     seeds_within_epsilon: int
     seconds: float
-    """Wall-clock time for all seeds, scoring included."""
+    """Wall-clock time for all seeds, scoring included and compiling not."""
     regrets: np.ndarray
     """[seed, episode]: the regret of each episode's policy."""
 

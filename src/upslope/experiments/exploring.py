@@ -77,7 +77,7 @@ def explore(
     error_bound = 4 * world.horizon * world.optimum.error_bound
     for name, runner in runners.items():
         progress(0, total, f"compiling {name}")
-        if runner.threaded:  # so that no compiling is timed, and a bad setting is named at once
+        if runner.compiled:  # so that no compiling is timed, and a bad setting is named at once
             next(runner.run(world, 1, np.random.default_rng(seed)))
     learners: dict[str, Learning] = {}
     for name, runner in runners.items():

@@ -17,6 +17,7 @@ TRAINER = ("ppo", "a2c")
 class Runner(NamedTuple):
     run: Callable[[World, int, np.random.Generator], Iterator[np.ndarray]]
     """Yields the regret of some episodes at a time."""
+    compiled: bool = False
     threaded: bool = False
     """Its seeds can run side by side."""
 
@@ -61,7 +62,7 @@ def _runner(learner: Any) -> Runner:
         from upslope.deep.measure_regret import check_settings, run_trainer
 
         check_settings(settings := {"algo": name} | settings)
-        return Runner(partial(run_trainer, settings))
+        return Runner(partial(run_trainer, settings), compiled=True)
     if name not in BUILT_IN:
         known = ", ".join([*BUILT_IN, *TRAINER])
         raise InputError(f"There is no learner {name!r}; choose from {known}, or file.py:Class.")
@@ -70,7 +71,9 @@ def _runner(learner: Any) -> Runner:
         raise InputError(
             f"{name} has no setting {unknown!r}; it has {', '.join(offered) or 'none'}."
         )
-    return Runner(partial(run_built_in, partial(BUILT_IN[name], **settings)), threaded=True)
+    return Runner(
+        partial(run_built_in, partial(BUILT_IN[name], **settings)), compiled=True, threaded=True
+    )
 
 
 def _checked_maker(maker: Any, settings: dict[str, Any]) -> Callable[..., Any]:

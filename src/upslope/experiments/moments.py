@@ -63,7 +63,7 @@ class Moments(NamedTuple):
             noise = math.sqrt(variance / count)
             margin = reach * noise + unseen + SINGLE_PRECISION * (length + math.sqrt(variance))
             bias = Interval(max(distance - margin, 0), distance + margin)
-            doubt = reach * (spread + 2 * distance * noise)
+            doubt = reach * (spread + (2 * distance + noise) * noise)
             high = math.inf if unseen > noise else variance + doubt
             variances = Interval(max(variance - doubt, 0), high)
             proven = math.sqrt(max(distance**2 - noise**2, 0)) if bias.low > 0 else 0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numba
 
-OPTIONS: dict[str, Any] = {
+OPTIONS: Any = {
     "_nrt": False,  # as for the solvers' kernels
     "error_model": "numpy",
     "no_cfunc_wrapper": True,

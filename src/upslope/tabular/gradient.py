@@ -31,7 +31,7 @@ class Gradient(Result):
     gradient: np.ndarray
     """∂J/∂logits, shaped like the logits."""
     occupancy: np.ndarray
-    """d, as [state], or [step, state] with a horizon. It is 0 where nothing is left to earn."""
+    """d, as [state], or [step, state] with a horizon. It is 0 in terminal states."""
     error_bound: float
     """Neither J nor any entry of the gradient is further than this from the truth."""
 
@@ -117,8 +117,7 @@ def _without_horizon(mdp: MDP, policy: np.ndarray, gamma: float) -> PairGradient
     solution = evaluate_policy(mdp, mdp.by_action(policy, 0.0), gamma)
     parts = chain.probability, chain.next_state.astype(np.int64), chain.first_outcome
     moves = sparse.csr_array(parts, shape=(mdp.n_states,) * 2, copy=True)
-    moves.sum_duplicates()
-    counted = _passing(moves) if gamma == 1 else ~mdp.terminal
+    counted = ~mdp.terminal
     system = sparse.eye_array(counted.sum()) - gamma * moves[counted][:, counted]
     occupancy, drift = np.zeros(mdp.n_states), 0.0
     if counted.any():
@@ -167,14 +166,6 @@ def _most_terms(rows: Rows) -> int:
     """The longest sum that one step takes, forwards or backwards."""
     counts = np.bincount(rows.next_state), rows.lengths(), np.diff(rows.first_pair)
     return sum(int(count.max(initial=0)) for count in counts)
-
-
-def _passing(moves: Any) -> np.ndarray:
-    """Marks the states that are left for good. In the others a finite total has nothing to add."""
-    from scipy.sparse.csgraph import connected_components
-
-    group, (source, target) = connected_components(moves, connection="strong")[1], moves.nonzero()
-    return np.isin(group, group[source[group[source] != group[target]]])
 
 
 def _solve(system: Any, right: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ class QLearning(NamedTuple):
         return QLearning._start(Table.of(world), dither, 0.0, np.zeros(world.horizon))
 
     @staticmethod
-    def optimistic(world: World, random: np.random.Generator, *, bonus: float = 0.5) -> "QLearning":
+    def optimistic(world: World, random: np.random.Generator, *, bonus: float = 0.7) -> "QLearning":
         """Greedy, from a Q that starts at the ceiling and is kept up by a bonus."""
         table = Table.of(world)
         return QLearning._start(table, 0.0, check_number("bonus", bonus, 0), table.ceiling)

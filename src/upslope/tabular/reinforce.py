@@ -32,8 +32,8 @@ class Reinforce(NamedTuple):
     @staticmethod
     def start(world: World, random: np.random.Generator, *, lr: float = 1.0) -> "Reinforce":
         table, lr = Table.of(world), check_number("lr", lr, 0, 1e6)
-        by_state = np.zeros((2, world.horizon, world.mdp.n_states))
-        return Reinforce(table, lr, np.zeros_like(table.policy), *by_state, np.zeros(1))
+        baseline, visits = np.zeros((2, world.horizon, world.mdp.n_states))
+        return Reinforce(table, lr, np.zeros_like(table.policy), baseline, visits, np.zeros(1))
 
     def learn(self, trail: Trail, length: int) -> None:
         table, to_go = self.table, 0.0
