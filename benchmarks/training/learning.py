@@ -15,7 +15,7 @@ import upslope
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
 import shop
 
-SEEDS = range(100, 110)  # none of them was used to choose the defaults
+SEEDS = range(1000, 1010)  # none of them was used to choose the defaults
 TASKS = {
     "CartPole-v1": (475, {"steps": 100_000}),
     "Acrobot-v1": (-85, {"steps": 500_000}),

@@ -181,7 +181,7 @@ def test_damaged_missing_and_newer_checkpoints_are_named(tmp_path):
     with pytest.raises(upslope.InputError, match="damaged"):
         upslope.load(tmp_path)
     write_archive(checkpoint, "run", 99, {}, {})
-    with pytest.raises(upslope.InputError, match="version 99.*upgrade"):
+    with pytest.raises(upslope.InputError, match=r"version 99.*upgrade"):
         upslope.load(tmp_path)
 
 

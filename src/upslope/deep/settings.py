@@ -27,19 +27,19 @@ class Settings:
     """Stop once the greedy policy's whole interval is this good or better."""
     seed: int = 0
     """The same seed on the same machine gives the same run."""
-    envs: int = 16
+    envs: int = 8
     """Copies of the environment. On whole episodes, the episodes in a batch."""
-    rollout: int = 64
+    rollout: int = 128
     """Steps of each copy in a batch."""
     epochs: int = 8
     """Passes over each batch (PPO)."""
     minibatch: int = 256
     """Samples in each gradient step (PPO)."""
     lr: float = 6e-4
-    """The actor's first learning rate; the critic's is 5 times it. Both fall to zero."""
+    """The actor's first learning rate; the critic's is 6 times it. Both fall to zero."""
     gamma: float = 0.99
     """Discount. A model's own is used if it has one."""
-    gae_lambda: float = 0.95
+    gae_lambda: float = 0.97
     """How far advantages trust rewards (1) over the learned value (0)."""
     clip: float = 0.2
     """How far an action's probability may move on one batch, as a ratio."""
@@ -79,8 +79,8 @@ def _as_json(value: Any) -> Any:
 
 PRESETS: dict[str, dict[str, Any]] = {
     "ppo": {},
-    "a2c": {"envs": 8, "rollout": 32, "epochs": 1, "lr": 1.5e-3, "entropy": 0.04},
-    "reinforce": {"envs": 8, "epochs": 1, "lr": 5e-3, "credit": "to-go", "entropy": 0.0},
+    "a2c": {"rollout": 32, "epochs": 1, "lr": 1.5e-3, "entropy": 0.04},
+    "reinforce": {"epochs": 1, "lr": 5e-3, "credit": "to-go", "entropy": 0.0},
 }
 
 _COUNTS = {

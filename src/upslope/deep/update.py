@@ -17,7 +17,7 @@ from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import side_by_side
 
-CRITIC_LR_FACTOR = 5.0
+CRITIC_LR_FACTOR = 6.0
 """An actor that outruns its critic climbs the critic's errors, and a solved task comes undone."""
 VALUE_SCALE_SHARE = 0.2
 VALUE_SCALE_DECAY = 0.99
