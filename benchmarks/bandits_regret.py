@@ -16,7 +16,8 @@ from streams_data import TABLES, prepared, remembered, table
 
 import upslope
 
-SEEDS = range(3)
+SHUFFLES = {"pendigits": 1, "letter": 1}
+"""Other tables are quick and their counts are small, so they are averaged over three."""
 VOWPAL_GRID = [
     f"{exploration} {features}"
     for exploration in (
@@ -60,13 +61,17 @@ def mabwiser_regret(policy: LearningPolicy, contexts: np.ndarray, labels: list[i
 
 
 def best_of(grid: list, regret: Callable, name: str, store: Path | None) -> tuple[float, str]:
-    frame, labels = table(name)
-    run = partial(regret, contexts=prepared(frame), labels=labels)
-    return min((remembered(store, f"{name} {s}", partial(run, s)), str(s)) for s in grid)
+    counts: dict[str, list[float]] = {str(setting): [] for setting in grid}
+    for shuffle in range(SHUFFLES.get(name, 3)):
+        frame, labels = table(name, shuffle)
+        for setting in grid:
+            run = partial(regret, setting, prepared(frame), labels)
+            counts[str(setting)].append(remembered(store, f"{name} {shuffle} {setting}", run))
+    return min((round(mean(found), 1), setting) for setting, found in counts.items())
 
 
 def our_regret(name: str, seed: int) -> int:
-    frame, labels = table(name)
+    frame, labels = table(name, seed % SHUFFLES.get(name, 3))
     bandit = upslope.Bandit(range(max(labels) + 1), seed=seed)
     regret = 0
     for context, label in zip(frame.iter_rows(named=True), labels, strict=True):
@@ -79,7 +84,7 @@ def our_regret(name: str, seed: int) -> int:
 def compare(name: str, store: Path | None) -> float:
     vowpal = best_of(VOWPAL_GRID, vowpal_regret, name, store)
     mabwiser = best_of(MABWISER_GRID, mabwiser_regret, name, store)
-    ours = [our_regret(name, seed) for seed in SEEDS]
+    ours = [our_regret(name, seed) for seed in range(3)]
     ratio = mean(ours) / min(vowpal, mabwiser)[0]
     print(f"{name}: Upslope {mean(ours):.0f} {ours}, ratio {ratio:.2f}")
     print(f"  Vowpal Wabbit {vowpal}\n  MABWiser {mabwiser}", flush=True)

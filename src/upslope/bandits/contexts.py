@@ -11,10 +11,12 @@ from upslope.bandits.history import History
 from upslope.bandits.kernel import KernelModel
 from upslope.bandits.linear import LinearModel
 from upslope.online.columns import Example
-from upslope.online.recent import GROWTH, RecentRows
+from upslope.online.recent import RecentRows
 from upslope.online.scaling import feature_ids
 
 MOST_ROWS, MOST_CELLS = 32_768, 2**22
+TUNING_NEWS = 0.2
+"""The share of rows that are new when hyperparameters are chosen again."""
 UNPREDICTED = 9.0
 """The surprise of a reward that came before there was a model."""
 # The default rule's scores; see `turn_to_prospects`.
@@ -29,7 +31,7 @@ class Predictor:
     def __init__(self, kind: type[Model], arms: int, half_life: float | None = None) -> None:
         self._kind, self._arms, self._half_life = kind, arms, half_life
         rows = MOST_ROWS if half_life is None else min(MOST_ROWS, math.ceil(10 * half_life))
-        self._recent = RecentRows(rows, MOST_CELLS, compress_tails=kind is KernelModel)
+        self._recent = RecentRows(rows, MOST_CELLS, kind.GROWTH, kind.COMPRESS_TAILS)
         self._model: Model | None = None
         self._centre, self._unit = 0.0, 1.0
         self._tuned_count = 0
@@ -38,11 +40,12 @@ class Predictor:
     def row(self, context: Example) -> np.ndarray:
         """The context in this predictor's columns, which grow to hold it."""
         columns = self._recent.columns
-        if not isinstance(context, np.ndarray):
-            self._kind.check_size(self._arms, len(columns.blank) + len(columns.unknown(context)))
-            columns.admit(context)
-        elif columns.length is None:
-            self._kind.check_size(self._arms, len(columns.blank) + len(context))
+        if isinstance(context, np.ndarray):
+            new = len(context) if columns.length is None else 0
+        else:
+            new = len(columns.unknown(context))
+        if new:
+            self._kind.check_size(self._arms, len(columns.blank) + new)
             columns.admit(context)
         return columns.row(context)
 
@@ -112,7 +115,7 @@ class Predictor:
         arms, rewards, decisions, surprises = notes.T
         self._centre, self._unit = float(rewards.mean()), float(rewards.std()) or self._unit
         news = self._recent.count - self._tuned_count
-        if has_grown := news >= (1 - 1 / GROWTH) * len(rewards):
+        if has_grown := news >= TUNING_NEWS * len(rewards):
             self._tuned_count = self._recent.count
         history = History(
             features,

@@ -7,6 +7,7 @@
 import json
 import math
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
@@ -69,7 +70,7 @@ def create(path: Path, arms: list[Arm], settings: Settings) -> None:
         raise InputError(f"{path} is a folder; name a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with reporting(path), closing(_connection(path, "rwc")) as connection:
-        connection.execute("BEGIN IMMEDIATE")
+        begin(connection)
         if connection.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
             for statement in SCHEMA:
                 connection.execute(statement)
@@ -95,6 +96,19 @@ def connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def begin(connection: sqlite3.Connection) -> None:
+    """Take the write lock. SQLite's own wait backs off so far that a busy process starves it."""
+    deadline = time.monotonic() + PATIENCE
+    connection.execute("PRAGMA busy_timeout = 1")
+    while not connection.in_transaction:
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+    connection.execute(f"PRAGMA busy_timeout = {1000 * PATIENCE}")
+
+
 def first_arms_and_settings(connection: sqlite3.Connection) -> tuple[list[Arm], Settings]:
     arms, settings = connection.execute("SELECT arms, settings FROM bandit").fetchone()
     return json.loads(arms), Settings.checked(**json.loads(settings))
@@ -116,13 +130,9 @@ def reporting(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        raise explained(error, path) from error
-
-
-def explained(error: sqlite3.Error, path: Path) -> Exception:
-    if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-        return InputError(f"{path} is damaged, or is not an Upslope bandit: {error}.")
-    return UpslopeError(f"{path} could not be used, and nothing was changed: {error}.")
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            raise InputError(f"{path} is damaged, or is not an Upslope bandit: {error}.") from error
+        raise UpslopeError(f"{path} cannot be used, and nothing was changed: {error}.") from error
 
 
 def _connection(path: Path, mode: str) -> sqlite3.Connection:

@@ -235,7 +235,9 @@ class _Terms(NamedTuple):
         low, high = float(self.rewards.min()), float(self.rewards.max())
         if is_yes_or_no := np.isin(self.rewards, (0, 1)).all():
             low, high = 0.0, 1.0
-        quantile = float(stdtrit(rows - 1, (1 + LEVEL) / 2))
+        # Unequal shares follow earlier rewards. In simulation that costs up to 3 points of coverage.
+        risk = (1 - LEVEL) / (2 if np.ptp(self.shares) else 1)
+        quantile = float(stdtrit(rows - 1, 1 - risk / 2))
         unknown = float(self.shares @ self.uncovered) * (high - low)
         ends = []
         for side in (-1, 1):
@@ -264,7 +266,7 @@ def _block_terms(log: "Log", block: Block) -> _Terms:
             )
         if log.contexts is None:
             # Rows count by their precision, which is known before the draw (Hadad et al. 2021).
-            shares = (targets**2 / chances).sum(axis=1) ** -POWER
+            shares = 1 / (targets**2 / chances).sum(axis=1)
         else:
             # Such shares would favour some contexts. Too rare a choice is left to the model.
             is_rare = targets / chances > len(log.actions) / FEWEST_EFFECTIVE_ROWS
@@ -272,6 +274,3 @@ def _block_terms(log: "Log", block: Block) -> _Terms:
     taken = np.arange(len(rows)), log.actions[rows]
     weights = targets[taken] / log.probabilities[rows]
     return _Terms(log.rewards[rows], weights, direct, expected[taken], shares, uncovered)
-
-
-POWER = 1

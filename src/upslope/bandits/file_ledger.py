@@ -36,13 +36,13 @@ class FileLedger:
             self.first_arms, self.settings = database.first_arms_and_settings(self._connection)
         self._learner = Learner(self.first_arms, self.settings)
         self._is_sound = False
-        self._event = self._snapshot_refits = 0
+        self._event = self._snapshot_event = self._snapshot_bytes = self._snapshot_refits = 0
         _LEDGERS.add(self)
 
     def __enter__(self) -> Learner:
         self._lock.acquire()
         try:
-            self._connection.execute("BEGIN IMMEDIATE")
+            database.begin(self._connection)
             self._catch_up()
             self._expire()
         except BaseException as error:
@@ -75,7 +75,8 @@ class FileLedger:
             (reward, time.time(), expired, decision),
         )
         self._add_event("reward", decision)
-        self._learn(decision, *found, reward)
+        arm, chance, context = found
+        self._learn(decision, arm, chance, context, reward)
 
     def add_arm(self, name: Arm) -> None:
         self._learner.add_arm(name)

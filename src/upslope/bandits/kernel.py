@@ -17,6 +17,7 @@ from upslope.bandits.history import History
 from upslope.core.errors import InputError
 
 MOST_CENTRES, FEWEST_CENTRES = 256, 64
+FIRST_CENTRES = 0.8
 MOST_ENTRIES = 2**26
 EVIDENCE_ROWS = 3000
 """Hyperparameters are chosen on about this many rows, in blocks of 160 to 320 of one arm."""
@@ -25,6 +26,9 @@ EVIDENCE_ROWS = 3000
 @dataclass
 class KernelModel:
     """Rewards are in standard deviations."""
+
+    GROWTH = 1.3
+    COMPRESS_TAILS = True
 
     parameters: np.ndarray
     feature_ids: np.ndarray
@@ -63,7 +67,9 @@ class KernelModel:
         x = history.features[rows] * self._feature_weights
         # Surprising rows lie where the function has detail. Some room stays for later ones.
         telling = history.surprises[rows] * history.weights[rows]
-        centres = x[np.argsort(-telling, kind="stable")[: int(0.85 * self.weights.shape[1])]]
+        centres = x[
+            np.argsort(-telling, kind="stable")[: int(FIRST_CENTRES * self.weights.shape[1])]
+        ]
         size = self.sizes[arm] = len(centres)
         identity = np.eye(size)
         kernel = evidence.kernel_matrix(centres, centres, self.parameters)
@@ -200,7 +206,9 @@ def _learn(
     novelty = prior_variance - _dot(projection, k, size)
     error = reward - _dot(weights, k, size)
 
-    if size < len(weights) and novelty > 0.01 * noise:
+    # The last places are for contexts on which the model errs.
+    is_wanted = size < FIRST_CENTRES * len(weights) or error**2 > noise + variance
+    if is_wanted and size < len(weights) and novelty > 0.01 * noise:
         for feature, value in enumerate(x):
             centres[feature, size] = value
         direction[size], projection[size] = 1, -1

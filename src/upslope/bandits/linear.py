@@ -15,6 +15,9 @@ MOST_ENTRIES = 2**26  # half a gigabyte
 class LinearModel:
     """Rewards are in standard deviations, and the last feature is a constant 1."""
 
+    GROWTH = 2.0
+    COMPRESS_TAILS = False
+
     covariances: np.ndarray
     """(I + XᵀX)⁻¹, by [arm, feature, feature]."""
     weights: np.ndarray

@@ -11,7 +11,8 @@ All that the compiled code calls is in this file: Numba's cache misses edits to 
 import math
 
 import numpy as np
-from numba import njit
+
+from upslope.online.compiling import allocation_free
 
 (
     ALLOWED,  # 1 if this decision may take the arm
@@ -35,9 +36,11 @@ from numba import njit
     CLOCK,  # the sum of PULLS
     LEAST_SEEN,
     MOST_SEEN,
-    REAL_VALUED,  # 1 once a reward was neither 0 nor 1
+    REAL_VALUED,  # positive once a reward was neither 0 nor 1
+    BONUS,  # UCB's bonus for an arm with one pull
+    BONUS_UNTIL,  # the CLOCK that it was computed for
     UNTRIED,  # 1 while some arm may have no WEIGHT
-) = range(9)
+) = range(11)
 (
     UCB,
     KL_UCB,
@@ -55,10 +58,9 @@ from numba import njit
 Key = np.uint64
 """A random stream's state. Each decision's comes from the seed and its id, so none is stored."""
 
-# Nothing here allocates, and counting references to the arrays would double a decision's time.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"nnan", "nsz"}, "_nrt": False}
-compiled = njit(**_OPTIONS)
-inlined = njit(**_OPTIONS, forceinline=True)
+_NO_NANS = {"nnan", "nsz"}
+compiled = allocation_free(fastmath=_NO_NANS)
+inlined = allocation_free(fastmath=_NO_NANS, forceinline=True)
 
 
 def new_statistics(
@@ -89,7 +91,7 @@ def choose(
     Unless that is 1, CHANCE holds every arm's. The Thompson rules' chances depend on their own
     draws, and so are not the rule's.
     """
-    key = _mix(_mix(Key(seed)) + Key(decision))
+    key = Key(seed) + _mix(Key(decision))
     if common[UNTRIED]:
         _level_untried(arms, common)
     if rule == UCB:
@@ -149,8 +151,7 @@ def learn(
     arms[REWARDS, arm] += 1
     common[LEAST_SEEN] = min(common[LEAST_SEEN], reward)
     common[MOST_SEEN] = max(common[MOST_SEEN], reward)
-    if reward * (1 - reward) != 0:
-        common[REAL_VALUED] = 1
+    common[REAL_VALUED] = max(common[REAL_VALUED], abs(reward * (1 - reward)))
     weight = max(common[DECAY] ** age, 1e-300) if age else 1.0
     if arms[WEIGHT, arm] == 0:
         arms[MEAN, arm] = reward
@@ -158,10 +159,11 @@ def learn(
     surprise = reward - arms[MEAN, arm]
     arms[MEAN, arm] += surprise * (weight / arms[WEIGHT, arm])
     arms[SQUARES, arm] += weight * surprise * (reward - arms[MEAN, arm])
-    arms[LOSS, arm] += weight * (common[HIGH] - reward) / chance
+    if chance < 1:  # under EXP3, unless the arm was the only one on offer
+        arms[LOSS, arm] += weight * (common[HIGH] - reward) / chance
 
 
-@njit(**_OPTIONS, nogil=True)
+@allocation_free(fastmath=_NO_NANS, nogil=True)
 def play(
     rule: int,
     arms: np.ndarray,
@@ -179,7 +181,7 @@ def play(
     for run, seed in enumerate(seeds):
         for decision in range(first, last + 1):
             arm, chance = choose(rule, arms[run], common[run], seed, decision)
-            key = _mix(_mix(Key(seed)) - Key(decision))
+            key = ~Key(seed) + _mix(Key(decision))
             if noise < 0:
                 reward = 1.0 * (_uniform(key)[0] < means[arm])
             else:
@@ -208,9 +210,13 @@ def _level_untried(arms: np.ndarray, common: np.ndarray) -> None:
 def _ucb(arms: np.ndarray, common: np.ndarray) -> None:
     """UCB1 (Auer, Cesa-Bianchi and Fischer 2002): mean + range × sqrt(2 log t / n).
 
-    Decisions that await their reward count in n, so that a burst of them spreads.
+    Decisions that await their reward count in n, so that a burst of them spreads. The logarithm
+    is slow, so it is taken a thousandth ahead and kept.
     """
-    bonus = (common[HIGH] - common[LOW]) * math.sqrt(2 * math.log(max(common[CLOCK], 2.0)))
+    if common[CLOCK] >= common[BONUS_UNTIL]:
+        common[BONUS_UNTIL] = until = 1.001 * max(common[CLOCK], 2.0)
+        common[BONUS] = (common[HIGH] - common[LOW]) * math.sqrt(2 * math.log(until))
+    bonus = common[BONUS]
     for arm in range(arms.shape[1]):
         arms[SCORE, arm] = arms[MEAN, arm] + bonus * arms[REACH, arm]
 
@@ -278,7 +284,7 @@ def _thompson(rule: int, arms: np.ndarray, common: np.ndarray, key: Key) -> Key:
 
 
 @inlined
-def _leader(arms: np.ndarray) -> tuple[int, bool]:
+def _leader(arms: np.ndarray) -> tuple[np.uint64, bool]:
     """The first allowed arm with the best score, and whether another ties with it."""
     leader, best, second = 0, -math.inf, -math.inf
     for arm in range(arms.shape[1]):
@@ -286,7 +292,7 @@ def _leader(arms: np.ndarray) -> tuple[int, bool]:
         second = max(second, min(score, best))
         if score > best:
             leader, best = arm, score
-    return leader, second == best
+    return np.uint64(leader), second == best  # Numba checks a signed index for wrapping around
 
 
 @inlined
@@ -333,7 +339,7 @@ def _exponential_weights(arms: np.ndarray, common: np.ndarray) -> None:
         arms[SCORE, arm] = -rate * arms[LOSS, arm] / (common[HIGH] - common[LOW])
     best = arms[SCORE, _leader(arms)[0]]
     for arm in range(arms.shape[1]):
-        arms[CHANCE, arm] = math.exp(min(max(arms[SCORE, arm] - best, -50.0), 0.0))
+        arms[CHANCE, arm] = math.exp(min(max(arms[SCORE, arm] - best, -30.0), 0.0))
     _normalise(arms)
 
 
@@ -367,13 +373,13 @@ def _count_allowed(arms: np.ndarray) -> float:
 
 
 @inlined
-def _draw(arms: np.ndarray, uniform: float) -> int:
+def _draw(arms: np.ndarray, uniform: float) -> np.uint64:
     drawn = 0
     for arm in range(arms.shape[1]):
         if arms[CHANCE, arm] > 0 and uniform >= 0:
             drawn = arm
         uniform -= arms[CHANCE, arm]
-    return drawn
+    return np.uint64(drawn)
 
 
 # Random numbers. A NumPy generator would cost more to pass in than a whole decision.

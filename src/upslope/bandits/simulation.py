@@ -122,7 +122,8 @@ def simulate(
     checkpoints = np.unique(np.ceil(np.linspace(0, steps, CURVE_POINTS + 1)[1:]).astype(np.int64))
     curves = {}
     for done, settings in enumerate(contenders):
-        started, regrets = time.perf_counter(), []
+        started = time.perf_counter()
+        regrets: list[np.ndarray] = []
         for step, pulls in _play(settings, values, noise, seeds, checkpoints):
             if step == checkpoints[len(regrets)]:
                 regrets.append((pulls * (values.max() - values)).sum(axis=1))

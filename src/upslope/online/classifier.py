@@ -11,7 +11,7 @@ from upslope.core.files import PathLike, check_writable
 from upslope.online import margins
 from upslope.online.columns import MOST_COLUMNS, Example, Fields, clean
 from upslope.online.hashing import SLOT_BITS, Sparse, hash_texts, packed, with_numbers
-from upslope.online.margins import MOST_CLASSES
+from upslope.online.margins import MOST_CLASSES, PROBABILITY
 from upslope.online.table_experts import TableExperts
 
 KIND, VERSION = "classifier", 1
@@ -30,7 +30,7 @@ class _Reading(NamedTuple):
     row: np.ndarray | None
     features: np.ndarray | None
     scores: np.ndarray
-    chances: np.ndarray
+    likeliest: int
 
 
 class OnlineClassifier:
@@ -60,13 +60,13 @@ class OnlineClassifier:
 
     def predict_one(self, x: Any) -> Label | None:
         """The likeliest class, or None before anything was learned."""
-        chances = self._read(x).chances
-        return self.classes[chances[: len(self.classes)].argmax()] if self.classes else None
+        likeliest = self._read(x).likeliest
+        return self.classes[min(likeliest, len(self.classes) - 1)] if self.classes else None
 
     def predict_proba_one(self, x: Any) -> dict[Label, float]:
         """The probability of each class seen so far."""
-        chances = self._read(x).chances.tolist() if len(self.classes) != 1 else [1.0]
-        return dict(zip(self.classes, chances, strict=False))
+        chances = self._read(x).scores[PROBABILITY].tolist()
+        return dict(zip(self.classes, chances if len(self.classes) > 1 else [1.0], strict=False))
 
     def learn_one(self, x: Any, y: Label) -> None:
         reading = self._read(x)
@@ -75,11 +75,11 @@ class OnlineClassifier:
         except (KeyError, TypeError):
             label = self._add_class(y)
             reading = self._reading(reading.example)
-        example, (slots, values), row, features, scores, chances = reading
+        example, (slots, values), row, features, scores, _ = reading
         self._last = None
         self.examples += 1
         margins.learn_margins(self._table, slots, values, scores, label)
-        margins.learn_blend(self._blend, scores, chances, label)
+        margins.learn_blend(self._blend, scores, label)
         if not isinstance(example, str):
             row = self._with_new_columns(example, row)
             if row is not None:
@@ -93,8 +93,8 @@ class OnlineClassifier:
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write plain data, from which `load` carries on exactly."""
         arrays, experts = self._experts.to_state()
-        used = np.flatnonzero(self._table.view(np.uint64)).astype(np.int32)
-        arrays |= {"slots": used, "table": self._table[used], "blend": self._blend}
+        used = np.flatnonzero(self._table.any(axis=0)).astype(np.int32)
+        arrays |= {"slots": used, "table": self._table[:, used], "blend": self._blend}
         header = {
             "classes": self.classes,
             "examples": self.examples,
@@ -110,7 +110,7 @@ class OnlineClassifier:
         for label in header["classes"]:
             model._add_class(label)
         model.examples, model._text_fields = header["examples"], set(header["text_fields"])
-        model._table[arrays["slots"]], model._blend = arrays["table"], arrays["blend"]
+        model._table[:, arrays["slots"]], model._blend = arrays["table"], arrays["blend"]
         model._experts.restore(arrays, header["experts"])
         return model
 
@@ -133,19 +133,22 @@ class OnlineClassifier:
 
     def _read(self, x: Any) -> _Reading:
         """Learning usually follows a prediction for the same example, and reuses its work."""
+        if x is None:
+            raise InputError("The example is None; give a text, a dict or an array.")
         example, last = x if isinstance(x, str) else clean(x), self._last
-        if last is None or not _same(example, last.example):
+        if last is None or not (example is last.example or _same(example, last.example)):
             last = self._last = self._reading(example)
         return last
 
     def _reading(self, example: Example | str) -> _Reading:
         sparse, row, features = self._encode(example, binned=True)
         # A lone class is learned against the one to come.
-        scores = margins.margins(self._table, *sparse, max(len(self.classes), 2))
+        scores = np.zeros((PROBABILITY + 1, max(len(self.classes), 2)))
+        margins.add_margins(self._table, *sparse, scores)
         if features is not None:
             self._experts.score(features, scores)
-        chances = margins.probabilities(self._blend, scores)
-        return _Reading(example, sparse, row, features, scores, chances)
+        likeliest = margins.blend_scores(self._blend, scores)
+        return _Reading(example, sparse, row, features, scores, likeliest)
 
     def _encode(
         self, example: Example | str, binned: bool
@@ -165,14 +168,14 @@ class OnlineClassifier:
         """All strings; and numbers that have no column, such as word counts, by their names."""
         if isinstance(example, np.ndarray):
             return b""
-        columns = self._experts.recent.columns.numbers
-        if example.keys() <= columns.keys() and str not in map(type, example.values()):
+        columns = self._experts.recent.columns
+        if columns.is_row(example):
             return b""
         fields, names = [], []
         for name, value in example.items():
             if isinstance(value, str):
                 fields.append(packed(name, value))
-            elif value and name not in columns:
+            elif value and name not in columns.numbers:
                 names.append(name if value > 0 else f"-{name}")
         if names:
             fields.append(packed("", " ".join(sorted(names))))

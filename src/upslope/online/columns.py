@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from upslope.core.errors import InputError
+from upslope.online.compiling import allocation_free
 
 Fields = dict[str, float | str]
 Example = Fields | np.ndarray
@@ -24,8 +25,7 @@ def clean(raw: object) -> Example:
     """Check an example, and return it as flat fields without the missing ones, or as a vector."""
     if isinstance(raw, np.ndarray) and raw.dtype.kind in "fiub":
         vector = raw.astype(np.float64).ravel()
-        if np.count_nonzero(np.abs(vector) > LARGEST):
-            position = int(np.nanargmax(np.abs(vector)))
+        if (position := _first_too_large(vector)) >= 0:
             raise _too_large(str(position), vector[position])
         return vector
     if isinstance(raw, list | tuple) and all(type(x) is float or type(x) is int for x in raw):
@@ -35,13 +35,21 @@ def clean(raw: object) -> Example:
     return fields
 
 
+@allocation_free()
+def _first_too_large(vector: np.ndarray) -> int:
+    for position, value in enumerate(vector):
+        if abs(value) > LARGEST:
+            return position
+    return -1
+
+
 def _flatten(value: Any, name: str, fields: Fields) -> None:
     if hasattr(value, "items"):
         prefix = f"{name}." if name else ""
         for key, item in value.items():
-            kind = type(item)
-            if kind is str or ((kind is float or kind is int) and -LARGEST <= item <= LARGEST):
-                fields[f"{prefix}{key}"] = item  # most fields need no more
+            kind = type(item)  # the usual kinds are taken here, without a call
+            if ((kind is float or kind is int) and abs(item) <= LARGEST) or kind is str:
+                fields[prefix + key if type(key) is str else f"{prefix}{key}"] = item
             else:
                 _flatten(item, f"{prefix}{key}", fields)
     elif isinstance(value, str):
@@ -78,6 +86,8 @@ class Columns:
         """The length of vectors, once one was seen."""
         self.blank = np.empty(0)
         """The row of an example without fields: NaN for numbers, 0 for strings."""
+        self._names: list[str] | None = []
+        """Each column's field, if all are numbers."""
         self._vectors_are_rows = False
 
     def admit(self, example: Example) -> None:
@@ -86,9 +96,7 @@ class Columns:
             if self.length is None:
                 self.admit(dict.fromkeys(map(str, range(len(example))), 0.0))
                 self.length = len(example)
-                self._vectors_are_rows = len(self.blank) == len(example) and all(
-                    name == str(column) for name, column in self.numbers.items()
-                )
+                self._index()
             return
         if not (new := self.unknown(example)):
             return
@@ -102,12 +110,23 @@ class Columns:
                 self.levels.setdefault(name, {})[value] = column
             else:
                 self.numbers[name] = column
-        fill = [0.0 if isinstance(example[name], str) else math.nan for name in new]
-        self.blank = np.append(self.blank, fill)
-        self._vectors_are_rows = False
+        self._index()
+
+    def _index(self) -> None:
+        self.blank = np.zeros(len(self.numbers) + sum(map(len, self.levels.values())))
+        self.blank[list(self.numbers.values())] = math.nan
+        self._names = None if self.levels else list(self.numbers)
+        positions = None if self.length is None else list(map(str, range(self.length)))
+        self._vectors_are_rows = positions is not None and self._names == positions
+
+    def is_row(self, fields: Fields) -> bool:
+        """Whether the fields are a number for each column, in order: the usual, quick case."""
+        return list(fields) == self._names and str not in map(type, fields.values())
 
     def unknown(self, fields: Fields) -> list[str]:
         """The fields that have no column yet."""
+        if self.is_row(fields):
+            return []
         return [
             name
             for name, value in fields.items()
@@ -129,6 +148,8 @@ class Columns:
             if self._vectors_are_rows:
                 return example
             example = {str(position): value for position, value in enumerate(example.tolist())}
+        if self.is_row(example):
+            return np.array(list(example.values()), dtype=np.float64)
         row = self.blank.copy()
         for name, value in example.items():
             if not isinstance(value, str):
@@ -146,11 +167,9 @@ class Columns:
             "numbers": self.numbers,
             "levels": self.levels,
             "length": self.length,
-            "vectors_are_rows": self._vectors_are_rows,
         }
 
     def restore(self, header: Mapping[str, Any]) -> None:
         self.numbers, self.levels = header["numbers"], header["levels"]
-        self.length, self._vectors_are_rows = header["length"], header["vectors_are_rows"]
-        self.blank = np.zeros(len(self.numbers) + sum(map(len, self.levels.values())))
-        self.blank[list(self.numbers.values())] = math.nan
+        self.length = header["length"]
+        self._index()

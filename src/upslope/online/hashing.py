@@ -10,7 +10,9 @@ import unicodedata
 import numpy as np
 from numba import njit
 
-SLOT_BITS = 21
+from upslope.online.compiling import allocation_free
+
+SLOT_BITS = 20
 LONGEST_GRAM = 4
 _END = 0xFF  # never occurs in UTF-8
 _SPACE, _ZERO, _NINE = b" 09"
@@ -27,8 +29,7 @@ _NUMBER, _GRAM, _WORD, _SHAPE, _LENGTH, _WHOLE = range(1, 7)
 Sparse = tuple[np.ndarray, np.ndarray]
 """Slots and their values."""
 
-# Nothing here allocates, and counting references to arrays would cost more than the hashing.
-_inlined = njit(cache=True, forceinline=True, _nrt=False)
+_inlined = allocation_free(forceinline=True)
 
 
 def packed(name: str, text: str) -> bytes:
@@ -49,7 +50,7 @@ def hash_texts(fields: bytes, seen: np.ndarray) -> Sparse:
 
     `seen` is a bit for each slot, and is left as zeros.
     """
-    slots = np.empty((LONGEST_GRAM + 2) * len(fields) + 1, np.int32)
+    slots = np.empty((LONGEST_GRAM + 2) * len(fields) + 1, np.uint32)
     values = np.empty(len(slots), np.float32)
     characters = np.empty(len(fields), np.int64)
     slots[0], values[0], size, position = 0, 0.5, 1, 0
@@ -63,7 +64,7 @@ def hash_texts(fields: bytes, seen: np.ndarray) -> Sparse:
         first_word = size
         size = _add_words(characters[:length], _fold(name, _WORD), slots, size, seen)
         for index in range(first, size):
-            seen[slots[index] >> 3] = 0
+            seen[slots[np.uint64(index)] >> np.uint32(3)] = 0
         # Long texts weigh a little more than short ones.
         unit = 0.5 * (size - first + 4) ** -0.35
         values[first:first_word], values[first_word:size] = unit, 1.5 * unit
@@ -87,11 +88,11 @@ def _slot(key: np.uint64) -> np.uint64:
 
 @_inlined
 def _add_once(key: np.uint64, slots: np.ndarray, size: int, seen: np.ndarray) -> int:
-    slots[size] = slot = _slot(key)
+    slots[np.uint64(size)] = slot = _slot(key)
     byte, bit = slot >> np.uint64(3), 1 << np.int64(slot & np.uint64(7))
-    is_new = not seen[byte] & bit
-    seen[byte] |= bit
-    return size + is_new
+    bits = seen[byte]
+    seen[byte] = bits | bit
+    return size + (not bits & bit)
 
 
 @_inlined
@@ -169,7 +170,7 @@ def with_numbers(
 ) -> Sparse:
     """Append scaled numbers, and if `binned` the band that each lies in, for curved effects."""
     size, count = len(slots), len(features)
-    all_slots = np.empty(size + count + binned * count, np.int32)
+    all_slots = np.empty(size + count + binned * count, np.uint32)
     all_values = np.empty(len(all_slots), np.float32)
     for index in range(size):
         all_slots[index], all_values[index] = slots[index], values[index]

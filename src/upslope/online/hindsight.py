@@ -78,7 +78,12 @@ def _spool(
         features, labels = zip(*batch, strict=True)
         slots, values = zip(*features, strict=True)
         starts = np.cumsum([0, *map(len, slots)], dtype=np.int32)
-        arrays = np.concatenate(values, dtype=float), np.concatenate(slots), starts, labels
+        arrays = (
+            np.concatenate(values, dtype=float),
+            np.concatenate(slots),
+            starts,
+            np.array(labels),
+        )
         used[arrays[1]] = True
         batches.append([folder / f"{len(batches)}-{part}.npy" for part in range(len(arrays))])
         for path, array in zip(batches[-1], arrays, strict=True):

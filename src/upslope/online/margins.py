@@ -5,19 +5,20 @@ import math
 import numpy as np
 from numba import njit
 
+from upslope.online.compiling import allocation_free
 from upslope.online.hashing import SLOT_BITS
 
 MOST_CLASSES = 1000
-HASHED, LOGISTIC, VOTE, LOG_VOTE = range(4)
-EXPERTS = 4
-"""The rows of scores that are blended. Texts have only the first."""
+HASHED, LOGISTIC, VOTE, LOG_VOTE, PROBABILITY = range(5)
+"""Rows of scores by class: four experts' (texts have only the first), and their blend."""
+EXPERTS = PROBABILITY
 WEIGHT, EVIDENCE = range(2)
 STIFFNESS = 0.1
 
 
 def new_table() -> np.ndarray:
-    """Class c of slot s is row s + c, so that classes can be added without moving anything."""
-    return np.zeros((2**SLOT_BITS + MOST_CLASSES, 2), np.float32)
+    """Class c of slot s is column s + c, so that classes can be added without moving anything."""
+    return np.zeros((2, 2**SLOT_BITS + MOST_CLASSES), np.float32)
 
 
 def new_blend() -> np.ndarray:
@@ -25,34 +26,41 @@ def new_blend() -> np.ndarray:
     return np.vstack([[2.0, 0.5, 1.0, 0.5], np.eye(EXPERTS)])
 
 
-@njit(cache=True, fastmath=True)
-def margins(table: np.ndarray, slots: np.ndarray, values: np.ndarray, classes: int) -> np.ndarray:
-    """Scores by [expert, class], with only the row HASHED filled in."""
-    scores = np.zeros((EXPERTS, classes))
-    for label in range(classes):
-        total = 0.0
+@allocation_free()
+def add_margins(
+    table: np.ndarray, slots: np.ndarray, values: np.ndarray, scores: np.ndarray
+) -> None:
+    classes = scores.shape[1]
+    for label in range(0, classes, 2):  # two at a time, as they share a line of the cache
+        firsts, seconds = table[WEIGHT, label:], table[WEIGHT, label + 1 :]
+        first = second = np.float32(0)
         for index, slot in enumerate(slots):
-            total += table[slot + label, WEIGHT] * values[index]
-        scores[HASHED, label] = total
-    return scores
+            first += firsts[slot] * values[index]
+            second += seconds[slot] * values[index]
+        scores[HASHED, label] = first
+        if label + 1 < classes:
+            scores[HASHED, label + 1] = second
 
 
-@njit(cache=True, fastmath=True)
-def probabilities(blend: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    logits = np.zeros(scores.shape[1])
-    for expert in range(EXPERTS):
-        for label in range(len(logits)):
-            logits[label] += blend[0, expert] * scores[expert, label]
-    most, total = logits.max(), 0.0
-    for label in range(len(logits)):
-        logits[label] = math.exp(max(logits[label] - most, -30.0))
-        total += logits[label]
-    for label in range(len(logits)):
-        logits[label] /= total
-    return logits
+@allocation_free()
+def blend_scores(blend: np.ndarray, scores: np.ndarray) -> int:
+    """Fill in the row PROBABILITY, and return the likeliest class."""
+    chances, best, total = scores[PROBABILITY], 0, 0.0
+    for label in range(len(chances)):
+        for expert in range(EXPERTS):
+            chances[label] += blend[0, expert] * scores[expert, label]
+        if chances[label] > chances[best]:
+            best = label
+    most = chances[best]
+    for label in range(len(chances)):
+        chances[label] = math.exp(max(chances[label] - most, -30.0))
+        total += chances[label]
+    for label in range(len(chances)):
+        chances[label] /= total
+    return best
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@allocation_free()
 def learn_margins(
     table: np.ndarray, slots: np.ndarray, values: np.ndarray, scores: np.ndarray, label: int
 ) -> None:
@@ -67,23 +75,24 @@ def learn_margins(
     shortfall = 1 - scores[HASHED, label] + scores[HASHED, rival]
     if shortfall <= 0:
         return
-    variance = 2 * STIFFNESS
-    for index, slot in enumerate(slots):
-        for row in (slot + label, slot + rival):
-            variance += values[index] ** 2 / (1 + table[row, EVIDENCE])
-    for index, slot in enumerate(slots):
-        step = shortfall / variance * values[index]
-        for row, signed in ((slot + label, step), (slot + rival, -step)):
-            table[row, WEIGHT] += signed / (1 + table[row, EVIDENCE])
-            table[row, EVIDENCE] += values[index] ** 2 / STIFFNESS
+    one, variance = np.float32(1), 2 * STIFFNESS
+    for side in (label, rival):
+        evidence = table[EVIDENCE, side:]
+        for index, slot in enumerate(slots):
+            variance += values[index] * values[index] / (one + evidence[slot])
+    for side, step in ((label, shortfall / variance), (rival, -shortfall / variance)):
+        weights, evidence = table[WEIGHT, side:], table[EVIDENCE, side:]
+        for index, slot in enumerate(slots):
+            weights[slot] += np.float32(step) * values[index] / (one + evidence[slot])
+            evidence[slot] += values[index] * values[index] * np.float32(1 / STIFFNESS)
 
 
 @njit(cache=True, fastmath=True)
-def learn_blend(blend: np.ndarray, scores: np.ndarray, chances: np.ndarray, label: int) -> None:
+def learn_blend(blend: np.ndarray, scores: np.ndarray, label: int) -> None:
     """An online Newton step on the log loss. No expert's weight falls to zero or below."""
-    gradient, direction = np.zeros(EXPERTS), np.zeros(EXPERTS)
+    gradient, direction = np.zeros((2, EXPERTS))
     for expert in range(EXPERTS):
-        for other, chance in enumerate(chances):
+        for other, chance in enumerate(scores[PROBABILITY]):
             gradient[expert] += (chance - (other == label)) * scores[expert, other]
     damping = 1.0
     for i in range(EXPERTS):

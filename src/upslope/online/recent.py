@@ -1,7 +1,7 @@
 """The latest raw rows, kept so that a model can be fitted again as their scale becomes known."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,22 +9,23 @@ import numpy as np
 from upslope.online.columns import Columns
 from upslope.online.scaling import GAIN, fit_scaling, scale_row, scale_rows
 
-GROWTH = 1.3
-"""Refits come when the count has grown by this factor, so their cost per row is constant."""
 FEWEST_ROWS = 1024
 
 
 class RecentRows:
     """Rows, a few numbers about each (its notes), and the scaling last fitted to them."""
 
-    def __init__(self, most_rows: int, most_cells: int, compress_tails: bool) -> None:
+    def __init__(
+        self, most_rows: int, most_cells: int, growth: float, compress_tails: bool
+    ) -> None:
+        """A refit each time that the count grows by `growth` has a constant cost per row."""
         self.columns = Columns()
         self.scaling = np.empty((GAIN + 1, 0))
         self.count = 0
         self._most_rows, self._most_cells = most_rows, most_cells
-        self._compress_tails = compress_tails
-        self._rows: deque[np.ndarray] = deque()
-        self._notes: deque[tuple[float, ...]] = deque()
+        self._growth, self._compress_tails = growth, compress_tails
+        self._rows: deque[np.ndarray] = deque(maxlen=most_rows)
+        self._notes: deque[tuple[float, ...]] = deque(maxlen=most_rows)
         self._fitted_count = self._fitted_width = self._unread = 0
 
     @property
@@ -38,7 +39,7 @@ class RecentRows:
 
     @property
     def has_grown(self) -> bool:
-        return self.count > GROWTH * self._fitted_count
+        return self.count > self._growth * self._fitted_count
 
     @property
     def has_new_columns(self) -> bool:
@@ -53,10 +54,9 @@ class RecentRows:
         self.count += 1
         self._rows.append(row)
         self._notes.append(notes)
-        while len(self._rows) > self.capacity:
-            self._rows.popleft()
-            self._notes.popleft()
         if len(row) > self._fitted_width:
+            if self._rows.maxlen != self.capacity:
+                self._hold(self._rows, self._notes)
             self._unread += bool(np.nan_to_num(row[self._fitted_width :]).any())
 
     def scale(self, row: np.ndarray) -> np.ndarray:
@@ -69,10 +69,14 @@ class RecentRows:
 
     def refit(self) -> tuple[np.ndarray, np.ndarray]:
         """Fit the scaling again; return the features and notes of all rows, oldest first."""
+        self._hold(self._rows, self._notes)
         rows = self._matrix()
         self.scaling = fit_scaling(rows, self._compress_tails)
         self._fitted_count, self._fitted_width, self._unread = self.count, rows.shape[1], 0
         return scale_rows(rows, self.scaling), np.array(self._notes, dtype=np.float64)
+
+    def _hold(self, rows: Iterable[np.ndarray], notes: Iterable[tuple[float, ...]]) -> None:
+        self._rows, self._notes = deque(rows, self.capacity), deque(notes, self.capacity)
 
     def _widened(self, row: np.ndarray) -> np.ndarray:
         return np.concatenate([row, self.columns.blank[len(row) :]])
@@ -91,5 +95,5 @@ class RecentRows:
     def restore(self, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
         self.columns.restore(header["columns"])
         self.count, self._fitted_count, self._fitted_width, self._unread = header["counts"]
-        self._rows, self._notes = deque(arrays["rows"]), deque(map(tuple, arrays["notes"].tolist()))
+        self._hold(arrays["rows"], map(tuple, arrays["notes"].tolist()))
         self.scaling = arrays["scaling"]

@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from upslope.online.compiling import allocation_free
 
 # A scaling has these rows, and a column for each feature that it makes.
 SOURCE, FORM, CENTRE, UNIT, LIMIT, SHIFT, GAIN = range(7)
@@ -56,7 +57,7 @@ def feature_ids(scaling: np.ndarray) -> np.ndarray:
     return (2 * scaling[SOURCE] + (scaling[FORM] == IS_MISSING)).astype(np.int64)
 
 
-@njit(cache=True, error_model="numpy")
+@allocation_free()
 def scale_row(row: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> None:
     for feature in range(scaling.shape[1]):
         raw = row[int(scaling[SOURCE, feature])]
@@ -78,7 +79,7 @@ def scale_rows(rows: np.ndarray, scaling: np.ndarray) -> np.ndarray:
     return scaled
 
 
-@njit(cache=True)
+@allocation_free()
 def _scale_each(rows: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(rows)):
         scale_row(rows[index], scaling, out[index])

@@ -15,8 +15,11 @@ MOST_ROWS, MOST_CELLS = 16_384, 2**18
 
 
 class TableExperts:
+    _weights: np.ndarray
+    _covariance: np.ndarray
+
     def __init__(self) -> None:
-        self.recent = RecentRows(MOST_ROWS, MOST_CELLS, compress_tails=True)
+        self.recent = RecentRows(MOST_ROWS, MOST_CELLS, growth=1.3, compress_tails=True)
         self._fit(np.empty((0, 0)), np.empty(0, np.int64), capacity=1)
 
     def score(self, features: np.ndarray, scores: np.ndarray) -> None:

@@ -54,7 +54,10 @@ class FieldReader:
             cells = table.labels(column, allow_empty=True)
             is_word = numbers.is_null() & ~cells.str.to_lowercase().is_in(MISSING)
             is_dressed = is_word & cells.str.contains(_DRESSED_NUMBER)
-            numeric, words = numbers.count() + is_dressed.sum(), (is_word & ~is_dressed).sum()
+            numeric, words = (
+                numbers.count() + int(is_dressed.sum()),
+                int((is_word & ~is_dressed).sum()),
+            )
             if not numeric + words or not self._is_numeric.setdefault(column, numeric > words):
                 is_text = self._is_numeric.get(column) is False
                 return [cells.set(cells == "", None)] if is_text else []
