@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import upslope
@@ -29,6 +30,8 @@ def watch(
         network: file.py:callable; needed if the run has a network of your own.
         overwrite: Replace the GIF if it exists.
     """
+    # Frames are drawn off screen; without this, pygame complains where there is no display.
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     output.run(
         lambda progress: upslope.watch(
             directory,
