@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from tabular.small_models import one_choice, random_model
 
-from upslope import explore
+from upslope import evaluate_policy, explore
 from upslope.mdp.hard_examples import deep_sea
+from upslope.tabular import running
 from upslope.tabular.running import BUILT_IN
+from upslope.tabular.world import World
 
 CAREFUL = ["psrl", "ucbvi", "q-ucb"]
 
@@ -63,3 +65,20 @@ def test_no_learner_knows_the_answer_before_it_has_played():
     ]
     for name in BUILT_IN:
         assert sum(first[name].regrets for first in firsts) == pytest.approx(np.full((8, 1), 0.8))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_each_episode_is_scored_by_the_policy_that_played_it(name, monkeypatch):
+    world, made = World.of(random_model(4), 4), []
+
+    def start(world, random):
+        made.append(BUILT_IN[name](world, random))
+        return made[0]
+
+    monkeypatch.setattr(running, "WORK_PER_CALL", 1)  # one episode at a time
+    regrets, following = [], []
+    for (regret,) in running.run_built_in(start, world, 200, np.random.default_rng(0)):
+        regrets.append(regret)
+        policy = world.mdp.by_action(made[0].table.policy, 0.0)
+        following.append(evaluate_policy(world.mdp, policy, horizon=4).start_value)
+    assert regrets[1:] == pytest.approx(world.optimum.start_value - np.array(following[:-1]))

@@ -77,6 +77,8 @@ class Estimators(Result):
             lines[-1] = "The gradient is 0, so nothing is relative to it; try another --horizon."
         elif self.undersampled:
             lines.append("Some rewards were too rare to measure well; more --episodes would help.")
+        elif any(found.standard_error > self.accuracy for found in self.estimators.values()):
+            lines.append("An unmarked bias may be all noise; more --episodes would narrow it.")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:

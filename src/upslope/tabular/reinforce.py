@@ -46,7 +46,7 @@ class Reinforce(NamedTuple):
             self.baseline[step, state] += max(1 / visits, SLOWEST_BASELINE) * credit
             if visits == 1 or credit == 0:  # a first visit only sets the baseline
                 continue
-            self.size[0] = max(self.size[0], abs(credit))
+            self.size[0], table.changed[0] = max(self.size[0], abs(credit)), True
             push, pairs = self.lr * credit / self.size[0], span(table.first_pair, state)
             logits[trail.pairs[step]] += push
             largest, total = -np.inf, 0.0

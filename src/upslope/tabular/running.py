@@ -96,9 +96,12 @@ def _run(
     luck: np.ndarray,
     regret: np.ndarray,
 ) -> None:
+    table = learner.table
     for episode in range(-1 if fresh else 0, len(regret)):
         length = 0
         if episode >= 0:
-            regret[episode] = regret_of(dynamics, judge, learner.table.policy)
-            length = play(dynamics, learner.table.policy, states[episode], luck[episode], trail)
+            if table.changed[0]:
+                judge.latest[0], table.changed[0] = regret_of(dynamics, judge, table.policy), False
+            regret[episode] = judge.latest[0]
+            length = play(dynamics, table.policy, states[episode], luck[episode], trail)
         _learn(learner, trail, length)

@@ -26,13 +26,17 @@ class Table(NamedTuple):
     ceiling: np.ndarray
     """The most that can still be earned from each step."""
     policy: np.ndarray
+    changed: np.ndarray
+    """One flag, which a learner sets so that its policy is scored again."""
 
     @staticmethod
     def of(world: World) -> "Table":
         low, high = world.reward_range
         steps_left = np.cumsum(world.gamma ** np.arange(world.horizon))[::-1]
         layout = world.mdp.rows.first_pair, world.mdp.terminal, world.gamma
-        return Table(*layout, low, high, high * steps_left, world.policy("uniform"))
+        return Table(
+            *layout, low, high, high * steps_left, world.policy("uniform"), np.ones(1, bool)
+        )
 
 
 @helper
@@ -46,5 +50,7 @@ def act_greedily(table: Table, step: int, state: int, q: np.ndarray, dither: flo
     share = 1 - dither if ties == 1 else (1 - dither) / ties
     rest = dither / len(pairs) if dither else 0.0
     for pair in pairs:
-        table.policy[step, pair] = rest + share * (q[pair] == best)
+        chance = rest + share * (q[pair] == best)
+        if table.policy[step, pair] != chance:
+            table.policy[step, pair], table.changed[0] = chance, True
     return best

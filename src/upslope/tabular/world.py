@@ -56,6 +56,8 @@ class Judge(NamedTuple):
     start_chances: np.ndarray
     mass: np.ndarray
     reached: np.ndarray
+    latest: np.ndarray
+    """Room to keep one regret for as long as the policy stands."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +127,8 @@ class World:
 
     def judge(self) -> Judge:
         states, scratch = np.flatnonzero(self.mdp.start), (2, self.mdp.n_states)
-        reached = np.zeros(scratch, np.uint32)
-        return Judge(self.gaps, states, self.mdp.start[states], np.zeros(scratch), reached)
+        room = np.zeros(scratch), np.zeros(scratch, np.uint32), np.zeros(1)
+        return Judge(self.gaps, states, self.mdp.start[states], *room)
 
     def policy(self, given: Any) -> np.ndarray:
         """A new [step, pair] table from any form that `evaluate_policy` takes."""
@@ -188,10 +190,8 @@ def regret_of(dynamics: Dynamics, judge: Judge, policy: np.ndarray) -> float:
                     continue
                 regret += taken * judge.gaps[step, pair]
                 for outcome in span(dynamics.first_outcome, pair):
-                    successor, flow = (
-                        dynamics.next_state[outcome],
-                        taken * dynamics.probability[outcome],
-                    )
+                    successor = dynamics.next_state[outcome]
+                    flow = taken * dynamics.probability[outcome]
                     if mass[later, successor] == 0 and flow > 0:
                         reached[later, found] = successor
                         found += 1
