@@ -2,7 +2,7 @@
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 QUICK = {"envs": 4, "rollout": 32, "minibatch": 64, "epochs": 4, "hidden": (16,), "episodes": 0}
 """One shape for most tests, so that they share compiled programs."""
@@ -53,3 +53,32 @@ class Match(gymnasium.Env):
 
 def same_weights(first, second):
     return all(map(np.array_equal, first.weights, second.weights))
+
+
+class Mixed(gymnasium.Env):
+    """One step: pick the colour and the best allowed size, switch on if high, push by the level."""
+
+    observation_space = Dict(level=Box(98, 102, (1,)), colour=Discrete(3))
+    action_space = Dict(pick=MultiDiscrete([3, 4]), push=Box(-2, 2, (1,)), switch=MultiBinary(1))
+    MASK = np.array([1, 1, 1, 1, 1, 0, 0, 1, 1], bool)
+
+    def __init__(self, backwards=False):
+        self.backwards = backwards
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.level, self.colour = self.np_random.choice([-1, 1]), self.np_random.integers(3)
+        return self.observe(), {"action_mask": self.MASK}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        (colour, size), (push,), (switch,) = action["pick"], action["push"], action["switch"]
+        assert size < 2
+        reward = (
+            (colour == self.colour) + size + (switch == (self.level > 0)) - abs(push - self.level)
+        )
+        return self.observe(), reward, True, False, {}
+
+    def observe(self):
+        items = [("level", np.array([self.level + 100], np.float32)), ("colour", self.colour)]
+        return dict(items[:: -1 if self.backwards else 1])

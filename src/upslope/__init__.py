@@ -19,6 +19,7 @@ _HOMES = {
     "load": "deep.folder",
     "evaluate": "deep.replay",
     "watch": "deep.replay",
+    "export": "deep.exporting",
     "explore": "experiments",
     "gradients": "experiments",
     "Settings": "deep.settings",

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tensorboardX.proto.event_pb2 import Event
 from tiny_envs import QUICK, Match, same_weights
 
 import upslope
@@ -191,3 +192,16 @@ def test_a_run_saved_in_format_1_opens_and_resumes(tmp_path):
     assert upslope.evaluate(folder, episodes=5).mean_return == 500
     run = upslope.train("CartPole-v1", out=folder, resume=True, steps=41_000, episodes=5)
     assert (run.history[0].update, run.steps, run.mean_return) == (1, 41_000, 500)
+
+
+def test_tensorboard_events_hold_the_metrics(tmp_path):
+    run = upslope.train(Match, steps=512, out=tmp_path, tensorboard=True, **QUICK)
+    (file,) = tmp_path.glob("events.*")
+    records, found = file.read_bytes(), []
+    while records:  # each is a length, a checksum, an event and a checksum
+        length = int.from_bytes(records[:8], "little")
+        event, records = Event.FromString(records[12 : 12 + length]), records[16 + length :]
+        found += [
+            (event.step, v.simple_value) for v in event.summary.value if v.tag == "mean_return"
+        ]
+    np.testing.assert_allclose(found, [(row.steps, row.mean_return) for row in run.history], 1e-6)

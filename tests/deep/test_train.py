@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box, Discrete, Text
 from tiny_envs import QUICK, Match, Scripted, same_weights
 
 import upslope
@@ -184,8 +184,9 @@ SHARED = Match()
         (Drifting(0), {}, "one shape and type"),
         (lambda: 3, {}, "this gave int"),
         (lambda: SHARED, {}, "new environment each time"),
-        (lambda: gymnasium.make_vec("CartPole-v1", 2), {}, "one environment"),
-        (lambda: changed(Match(), observation_space=Dict(a=Discrete(2))), {}, "FlattenObservation"),
+        (lambda: gymnasium.make_vec("CartPole-v1", 2), {"envs": 3}, "has 2 copies"),
+        (lambda: gymnasium.make_vec("CartPole-v1", 2), {"horizon": 3}, "TimeLimit"),
+        (lambda: changed(Match(), observation_space=Text(3)), {}, "Text spaces are not"),
         (lambda: changed(Match(), observation_space=Box(0, 1, (2,))), {}, "does not fit"),
         (lambda: changed(Match(), observation_space=Discrete(10**12)), {}, "limits are"),
         (lambda: changed(Match(), step=lambda _: (0, 0, False, {})), {}, "step must return"),

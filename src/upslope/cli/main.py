@@ -14,6 +14,7 @@ COMMANDS = {
     "train": "Learn a policy from a simulator.",
     "evaluate": "Score a saved run, with intervals.",
     "watch": "Record a saved run's play as a GIF.",
+    "export": "Write a saved run's policy as ONNX.",
     "solve": "Solve a known MDP, with an error bound.",
     "explore": "Measure learners' exact regret on a known MDP.",
     "gradients": "Measure the bias and variance of policy gradients.",

@@ -30,6 +30,7 @@ def train(
     out: Path | None = None,
     resume: bool = False,
     network: str | None = None,
+    tensorboard: bool = False,
     settings: SettingFlags | None = None,
     output: PlottedOutput = PlottedOutput(),
 ) -> None:
@@ -40,6 +41,7 @@ def train(
         out: The run's folder; a new one under runs/ unless given.
         resume: Continue the run in --out, or this environment's latest under runs/.
         network: file.py:callable that makes a network of your own.
+        tensorboard: Also write the metrics as TensorBoard events.
     """
     from upslope.deep.folder import default_folder
 
@@ -47,6 +49,12 @@ def train(
     folder = out or default_folder(env, resume)
     output.run(
         lambda progress: upslope.train(
-            env, out=folder, resume=resume, network=network, progress=progress, **typed
+            env,
+            out=folder,
+            resume=resume,
+            network=network,
+            tensorboard=tensorboard,
+            progress=progress,
+            **typed,
         )
     )

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -37,3 +39,14 @@ def check_number(name: str, value: object, low: float = -math.inf, high: float =
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def install_hint(extra: str) -> str:
+    return f'it needs the {extra} extra; in a clone of Upslope, run pip install ".[{extra}]".'
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"{module} is not installed: {install_hint(extra)}") from None

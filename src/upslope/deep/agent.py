@@ -8,7 +8,7 @@ import numpy as np
 
 from upslope.core.errors import InputError
 from upslope.deep.networks import Array, Mlp, Network
-from upslope.envs.spaces import Choices, Spaces
+from upslope.envs.spaces import Spaces
 
 LARGEST_FEATURE = 10.0
 _CLOCK_SPANS = np.array([[1], [4], [16]], np.float32)
@@ -36,7 +36,7 @@ class Weights(NamedTuple):
 
 class Decision(NamedTuple):
     actions: Array
-    """[1, samples] indices, or [size, samples] numbers that are yet to be stretched and clipped."""
+    """A row of indices for each choice, then the controls, yet to be stretched and clipped."""
     outputs: Array
     """The logits or means that they were chosen from."""
 
@@ -57,7 +57,10 @@ class Agent:
 
         def make(outputs: int) -> Network:
             if network is None:
-                return Mlp((inputs, *hidden, outputs), bool(spaces.observations.counts))
+                return Mlp(
+                    (inputs, *hidden, outputs),
+                    spaces.observations.numbers + len(spaces.observations.counts),
+                )
             from upslope.deep.own_network import OwnNetwork
 
             return OwnNetwork(network, inputs, outputs)
@@ -71,16 +74,12 @@ class Agent:
         return agent
 
     @property
-    def discrete(self) -> bool:
-        return isinstance(self.spaces.actions, Choices)
-
-    @property
     def curious(self) -> bool:
         return self.streams > 1
 
     def initial(self, random: np.random.Generator) -> Weights:
         """The actor's vector ends with the log standard deviation of each real-valued action."""
-        log_std = np.full(0 if self.discrete else self.spaces.actions.size, INITIAL_LOG_STD)
+        log_std = np.full(len(self.spaces.actions.low), INITIAL_LOG_STD)
         return Weights(
             np.concatenate([self.actor.initial(random), log_std], dtype=np.float32),
             self.critic.initial(random),
@@ -89,26 +88,31 @@ class Agent:
         )
 
     def featurizer(self, scale: Scale) -> Callable[[Array], Array]:
-        """Raw observations [size, samples] -> standardised or one-hot [features, samples]."""
+        """Raw observations [size, samples] -> standardised and one-hot [features, samples]."""
         xp, observations = scale.mean.__array_namespace__(), self.spaces.observations
-        if observations.counts:
-            categories = [
-                np.arange(start, start + count, dtype=np.float32)[:, None]
-                for start, count in zip(observations.starts, observations.counts, strict=True)
-            ]
-
-            def one_hot(raw: Array) -> Array:
-                parts = [raw[part] == column for part, column in enumerate(categories)]
-                if observations.horizon:
-                    left = observations.horizon - raw[-1]
-                    parts += [left[None] / observations.horizon, xp.exp((1 - left) / _CLOCK_SPANS)]
-                return xp.concatenate(parts, dtype=np.float32)
-
-            return one_hot
+        mean, std = (part[: observations.numbers] for part in scale)
         # A feature that has never varied has taught nothing, and so is left out.
-        factor = (scale.std > 0) / xp.where(scale.std > 0, scale.std, 1)
+        factor = (std > 0) / xp.where(std > 0, std, 1)
         low, high = np.array([[-LARGEST_FEATURE], [LARGEST_FEATURE]], np.float32)
-        return lambda raw: xp.minimum(xp.maximum((raw - scale.mean) * factor, low), high)
+        categories = [
+            np.arange(start, start + count, dtype=np.float32)[:, None]
+            for start, count in zip(observations.starts, observations.counts, strict=True)
+        ]
+
+        def standardised(numbers: Array) -> Array:
+            return xp.minimum(xp.maximum((numbers - mean) * factor, low), high)
+
+        def mixed(raw: Array) -> Array:
+            rows = enumerate(categories, start=observations.numbers)
+            parts = [raw[row] == column for row, column in rows]
+            if observations.numbers:
+                parts.insert(0, standardised(raw[: observations.numbers]))
+            if observations.horizon:
+                left = observations.horizon - raw[observations.size - 1]
+                parts += [left[None] / observations.horizon, xp.exp((1 - left) / _CLOCK_SPANS)]
+            return xp.concatenate(parts, dtype=np.float32)
+
+        return mixed if categories else standardised
 
     def split_actor(self, parameters: Array) -> tuple[Array, Array]:
         """The network's parameters, and the log standard deviations as a column."""
@@ -117,10 +121,10 @@ class Agent:
 
     def draw_noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
         """Noise for `decider`, of shape [*shape[:-1], actions, shape[-1]]."""
-        size = (*shape[:-1], self.spaces.actions.size, shape[-1])
-        if not self.discrete:
-            return random.standard_normal(size, np.float32)
-        return -np.log(random.standard_exponential(size, np.float32) + np.float32(1e-30))
+        actions, (*leading, samples) = self.spaces.actions, shape
+        waits = random.standard_exponential((*leading, actions.logits, samples), np.float32)
+        normal = random.standard_normal((*leading, len(actions.low), samples), np.float32)
+        return np.concatenate([-np.log(waits + np.float32(1e-30)), normal], axis=-2)
 
     def decider(self, weights: Weights) -> Callable[[Array, Array | None, Array | None], Decision]:
         """(raw observations, masks, noise) -> actions; with no noise, the most likely ones.
@@ -130,20 +134,22 @@ class Agent:
         xp = weights.actor.__array_namespace__()
         featurize = self.featurizer(weights.observation_scale)
         parameters, log_std = self.split_actor(weights.actor)
-        network, std = self.actor.bind(parameters), xp.exp(log_std)
+        network, actions = self.actor.bind(parameters), self.spaces.actions
+        spread = xp.concatenate([xp.ones((actions.logits, 1), np.float32), xp.exp(log_std)])
 
-        def choose(raw: Array, masks: Array | None, noise: Array | None) -> Decision:
-            logits = network(featurize(raw))
-            scores = logits if noise is None else logits + noise
-            if masks is not None:
-                scores = xp.where(masks, scores, -np.inf)
-            return Decision(scores.argmax(0, keepdims=True), logits)
+        def decide(raw: Array, masks: Array | None, noise: Array | None) -> Decision:
+            drawn = outputs = network(featurize(raw))
+            if noise is not None:
+                drawn = outputs + (spread * noise if actions.low else noise)
+            if actions.counts:
+                chosen = actions.by_choice(drawn, masks, -np.inf).argmax(1)
+                controls = drawn[actions.logits :]
+                drawn = (
+                    xp.concatenate([chosen, controls], dtype=np.float32) if actions.low else chosen
+                )
+            return Decision(drawn, outputs)
 
-        def control(raw: Array, masks: Array | None, noise: Array | None) -> Decision:
-            mean = network(featurize(raw))
-            return Decision(mean if noise is None else mean + std * noise, mean)
-
-        return choose if self.discrete else control
+        return decide
 
     def values(self, weights: Weights, raw: Array) -> Array:
         """[streams, samples], in the rewards' own units."""

@@ -67,7 +67,9 @@ class CompiledCollector:
         self._drafted = 0 if settings.stop_at is None else DRAFT_WORK // work
         arrays, rest = eqx.partition(env, eqx.is_array)
         self._program = _program(_Static(rest), recipe)
-        self._fixed = on_devices((arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)))
+        self._fixed = on_devices(
+            (arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)), recipe.paired
+        )
         self._draws = lru_cache(2)(self._draw)
         states = jax.tree.map(
             lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start_shapes(env)
@@ -87,7 +89,7 @@ class CompiledCollector:
             program, most = self._program.draft, min(most, self._drafted - done)
         stop = min(self._block, first + most)
         if isinstance(episodes.ages, np.ndarray):
-            state, episodes = on_devices((state, episodes))
+            state, episodes = on_devices((state, episodes), self._recipe.paired)
         span = np.array([first, stop], np.int32)
         state, episodes, reached, report = program(
             *self._fixed, state, episodes, self._draws(block), span
@@ -109,7 +111,8 @@ class CompiledCollector:
                 self._recipe.agent.draw_noise(random, self._block, length, envs),
                 bits.view(np.uint32),
                 self._recipe.draw_orders(random, self._block, length * envs),
-            )
+            ),
+            self._recipe.paired,
         )
 
 
@@ -162,7 +165,7 @@ def _program(static: _Static, recipe: Recipe) -> Program:
         reports = Report.blank(block, length, envs)
         return lax.while_loop(unfinished, iterate, (state, episodes, span[0], reports))
 
-    return compile_program(train)
+    return compile_program(train, recipe.paired)
 
 
 def collect(
@@ -187,7 +190,9 @@ def collect(
         return jax.tree.map(lambda new, old: new.astype(old.dtype), states, episodes.states)
 
     def observe(states: Any) -> Array:
-        return each(env.observe)(states).reshape(-1, envs).astype(jnp.float32)
+        return each(lambda state: agent.spaces.observations.flatten(env.observe(state), jnp))(
+            states
+        )
 
     def step(carry: tuple[Episodes, Array], drawn: Any) -> Any:
         (states, ages), allowance = carry

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-import gymnasium
 import jax
 import numpy as np
 
@@ -27,13 +26,13 @@ class PythonCollector:
     """The environments' inner state cannot be saved, so a resumed run starts new episodes."""
 
     def __init__(
-        self, make: Callable[[], gymnasium.Env], recipe: Recipe, settings: Settings
+        self, make_copies: Callable[[int], Copies], recipe: Recipe, settings: Settings
     ) -> None:
         if not recipe.whole_episodes:
             recipe.check_batch_size(settings.rollout * settings.envs)
         self._recipe, self._settings = recipe, settings
-        self._copies = Copies(make, settings.envs, recipe.agent.spaces)
-        self._knobs = on_devices(Knobs.of(settings))
+        self._copies = make_copies(settings.envs)
+        self._knobs = on_devices(Knobs.of(settings), recipe.paired)
         self._started = False
         self._rows = 0 if recipe.whole_episodes else settings.rollout
 
@@ -46,9 +45,10 @@ class PythonCollector:
             seeds = environment_seeds(
                 generator(seed, Stream.ENVIRONMENTS, done), self._settings.envs
             )
-            for index, copy_seed in enumerate(seeds):
-                self._copies.reset(index, copy_seed)
-            state, self._started = on_devices(state), True
+            self._copies.start(seeds)
+            state, self._started = on_devices(state, recipe.paired), True
+        elif recipe.whole_episodes:
+            self._copies.start([None] * self._copies.count)
         random = generator(seed, Stream.TRAINING, done)
         weights, steps = jax.tree.map(np.asarray, (state.weights, state.steps))
         rollout = self._collect(weights, random, int(steps))
@@ -66,9 +66,7 @@ class PythonCollector:
         copies, agent, whole = self._copies, self._recipe.agent, self._recipe.whole_episodes
         envs, decide = self._settings.envs, agent.decider(weights)
         chunk = _SHORTEST_PADDING if whole else self._settings.rollout
-        active = list(range(envs))
-        if not whole:
-            del active[self._settings.steps - steps :]
+        active = copies.ready if whole else copies.ready[: self._settings.steps - steps]
         rows: list[tuple[Any, ...]] = []
         while active and (whole or len(rows) < chunk):
             if len(rows) % chunk == 0:
@@ -80,18 +78,15 @@ class PythonCollector:
             masks = None if copies.masks is None else copies.masks.copy()
             actions, outputs = decide(*copies.columns(), noise[len(rows) % chunk])
             step = copies.step(active, actions)
-            rows.append(
-                (active, raw, masks, actions.T, outputs.T, copies.observations.copy(), *step)
-            )
-            for index in step.ended:
-                copies.reset(index)
+            rows.append((active, raw, masks, actions.T, outputs.T, copies.arrivals(), *step))
             steps += len(active)
             if whole:
                 active = [index for index in active if index not in step.ended]
                 if active and len(rows) >= (copies.limit or LONGEST_EPISODE):
                     raise EndlessEpisodeError
-            elif self._settings.steps - steps < envs:
-                active = active[: self._settings.steps - steps]
+            else:
+                copies.restart(step.ended)
+                active = copies.ready[: self._settings.steps - steps]
         if whole and len(rows) > self._rows:
             # Each length compiles anew, so lengths only grow, and by large strides.
             self._rows = min(max(4 * len(rows), _SHORTEST_PADDING), copies.limit or LONGEST_EPISODE)
@@ -142,4 +137,4 @@ def _as_rollout(
 
 @lru_cache(32)
 def _program(recipe: Recipe) -> Callable[..., Any]:
-    return compile_program(partial(update, recipe)).tuned
+    return compile_program(partial(update, recipe), recipe.paired).tuned

@@ -36,7 +36,7 @@ def novelty(
 
     The bonus is 1/√visits less its mean: all-positive, it would be a reason never to finish.
     """
-    features, one_hot = agent.featurizer(scale)(raw), bool(agent.spaces.observations.counts)
+    features, one_hot = agent.featurizer(scale)(raw), not agent.spaces.observations.numbers
     random = np.random.RandomState(0)  # the stream that NumPy never changes: saved counts need it
     directions = random.normal(size=(GRIDS * PROJECTIONS, len(features)))
     # Categories have no neighbours, so cells are made small enough to hold one each.

@@ -1,8 +1,9 @@
 """A run's folder: settings.json, metrics.csv and checkpoint.safetensors."""
 
 import json
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from upslope.core.archive import Archive, read_archive, write_archive
-from upslope.core.errors import InputError
+from upslope.core.errors import InputError, import_extra
 from upslope.core.files import PathLike, atomic_path
 from upslope.deep.agent import Agent, Scale, Weights
 from upslope.deep.metrics import Metrics
@@ -30,8 +31,10 @@ NetworkSource = Callable[..., Any] | str | None
 class RunFolder:
     """The checkpoint alone restores a run. The other two files are for people and their tools."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, tensorboard: bool = False) -> None:
         self.path = Path(path)
+        self._board = import_extra("tensorboardX", "tensorboard") if tensorboard else None
+        self._events: Any = None
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.metrics = self.path / "metrics.csv"
 
@@ -57,7 +60,11 @@ class RunFolder:
         with lock:
             for leftover in self.path.glob(".*.partial.*"):
                 leftover.unlink()
-            yield
+            try:
+                yield
+            finally:
+                if self._events:
+                    self._events.close()
 
     def read(self) -> Archive:
         if not self.checkpoint.is_file():
@@ -67,8 +74,10 @@ class RunFolder:
     def save(self, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
         write_archive(self.checkpoint, _KIND, FORMAT_VERSION, arrays, header)
 
-    def begin(self, header: dict[str, Any], updates: int, keep: Callable[[Metrics], None]) -> None:
-        """Write the settings, and cut the metrics back to the checkpoint's `updates`."""
+    def begin(
+        self, header: dict[str, Any], updates: int, steps: int, keep: Callable[[Metrics], None]
+    ) -> None:
+        """Write the settings, and cut the metrics back to where the checkpoint is."""
         versions = {name: version(name) for name in ("upslope", "jax", "numpy", "gymnasium")}
         described = {"version": FORMAT_VERSION, **header, "versions": versions}
         with atomic_path(self.path / "settings.json") as scratch:
@@ -78,10 +87,17 @@ class RunFolder:
             for row in self._logged(updates):
                 file.write(_line(row))
                 keep(row)
+        if self._board:
+            self._events = self._board.SummaryWriter(str(self.path), purge_step=steps + 1)
 
-    def log(self, rows: Iterable[Metrics]) -> None:
+    def log(self, rows: list[Metrics]) -> None:
         with self.metrics.open("a", encoding="utf-8") as file:
             file.writelines(map(_line, rows))
+        if self._events:
+            for row in rows:
+                for name, value in row._asdict().items():
+                    if name != "steps" and not math.isnan(value):
+                        self._events.add_scalar(name, value, row.steps)
 
     def _logged(self, updates: int) -> Iterator[Metrics]:
         if not self.metrics.is_file():

@@ -61,18 +61,22 @@ def critic_loss(agent: Agent, scale: Scale) -> Loss:
 def log_probability(
     agent: Agent, outputs: Array, log_std: Array, masks: Array | None, actions: Array
 ) -> tuple[Array, Array]:
-    """log π(a|s) of each sample, and the entropy of π(·|s), from the actor's logits or means."""
-    if not agent.discrete:
-        surprise = 0.5 * ((actions - outputs) * jnp.exp(-log_std)) ** 2
-        spread = log_std + 0.5 * math.log(2 * math.pi)
-        entropy = jnp.broadcast_to((spread + 0.5).sum(), outputs.shape[1:])
-        return -(surprise + spread).sum(0), entropy
-    if masks is not None:
-        outputs = jnp.where(masks, outputs, FORBIDDEN)
-    log_pi = jax.nn.log_softmax(outputs, axis=0)
-    # A select, because a gather's gradient is a scatter, which is slow on a CPU.
-    taken = actions == jnp.arange(len(outputs))[:, None]
-    return jnp.where(taken, log_pi, 0).sum(0), -(jnp.exp(log_pi) * log_pi).sum(0)
+    """log π(a|s) of each sample, and the entropy of its discrete choices.
+
+    A Gaussian's entropy is left out: it has no ceiling, so rewarding it blows up bounded actions.
+    """
+    space, choices = agent.spaces.actions, len(agent.spaces.actions.counts)
+    total = entropy = jnp.zeros(outputs.shape[1:], jnp.float32)
+    if space.counts:
+        log_pi = jax.nn.log_softmax(space.by_choice(outputs, masks, FORBIDDEN), axis=1)
+        # A select, because a gather's gradient is a scatter, which is slow on a CPU.
+        taken = actions[:choices, None] == jnp.arange(log_pi.shape[1])[:, None]
+        total = jnp.where(taken, log_pi, 0).sum((0, 1))
+        entropy = -(jnp.exp(log_pi) * log_pi).sum((0, 1))
+    if space.low:
+        surprise = 0.5 * ((actions[choices:] - outputs[space.logits :]) * jnp.exp(-log_std)) ** 2
+        total -= (surprise + log_std + 0.5 * math.log(2 * math.pi)).sum(0)
+    return total, entropy
 
 
 def surrogate(log_ratio: Array, credit: Array, clip: ArrayLike) -> Array:

@@ -21,7 +21,10 @@ from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import choose_compile_cache
 from upslope.deep.settings import Baseline, Credit, Settings, choose_settings
-from upslope.envs.spaces import Choices, Observations, Spaces
+from upslope.envs.actions import Actions
+from upslope.envs.layout import Layout
+from upslope.envs.observations import Observations
+from upslope.envs.spaces import Spaces
 
 ESTIMATORS: tuple[tuple[Any, Any], ...] = tuple(
     (credit, baseline)
@@ -84,7 +87,9 @@ def step_gradients(steps: Steps, settings: Settings, clip: float) -> Any:
 def _step_gradients(steps: Steps, knobs: Knobs, clip: Array, envs: int) -> Array:
     actions, horizon, _ = steps.logits.shape
     network: Any = _Logits(actions, steps.logits.size)
-    agent = _StandIn(Spaces(Observations(()), Choices(actions)), network, network, streams=1)
+    agent = _StandIn(
+        Spaces(Observations(Layout("real")), Actions.one_of(actions)), network, network, streams=1
+    )
     times, unused = jnp.arange(horizon)[:, None], jnp.zeros((0, 1))
     live, last, values = times < steps.lengths, times == steps.lengths - 1, steps.values[None]
     chosen, rewards, nothing = steps.actions[None], steps.rewards, Scale(unused, unused)

@@ -57,7 +57,9 @@ class Report(NamedTuple):
             + BAD_OBSERVATION * ~(before & (after | rollout.terminated))
         )
         if masks is not None:
-            flags += NO_ACTION * ~masks.any(0) + MASKED * ~masks.all(0)
+            flags += NO_ACTION * ~spaces.actions.mask_by_choice(masks).any(1).all(
+                0
+            ) + MASKED * ~masks.all(0)
         rewards = xp.where(rollout.live, rollout.rewards, 0)
         return Report(rewards, (flags * rollout.live).astype(np.uint8), diagnostics)
 

@@ -19,7 +19,10 @@ from upslope.deep.folder import load
 from upslope.deep.policy import Origin, Policy
 from upslope.deep.scoring import Evaluation, Score
 from upslope.deep.task import Task
-from upslope.envs.spaces import Choices, Observations, Spaces
+from upslope.envs.actions import Actions
+from upslope.envs.layout import Layout
+from upslope.envs.observations import Observations
+from upslope.envs.spaces import Spaces
 from upslope.mdp import MDP, evaluate_policy, open_model, solve
 from upslope.mdp.solving import choose_criterion
 
@@ -128,7 +131,7 @@ def action_table(policy: Policy, mdp: MDP, horizon: int | None, sample: bool) ->
 def _table_from_simulator(policy: Policy, mdp: MDP) -> np.ndarray:
     """For a run on a Gymnasium environment, whose model may have added a state for endings."""
     observations, actions = policy.agent.spaces.observations, policy.agent.spaces.actions
-    fits = len(observations.counts) == 1 and isinstance(actions, Choices)
+    fits = observations.layout == Layout("discrete") and actions.is_one_choice
     count = observations.features
     if not (
         fits
@@ -166,8 +169,8 @@ def _probabilities(policy: Policy, raw: np.ndarray, masks: np.ndarray, sample: b
 
 
 def _spaces(mdp: MDP, horizon: int | None) -> Spaces:
-    shape = () if horizon is None else (2,)
-    return Spaces(Observations(shape, (mdp.n_states,), (0,), horizon), Choices(mdp.n_actions))
+    observations = Observations(Layout("discrete"), (mdp.n_states,), (0,), horizon)
+    return Spaces(observations, Actions.one_of(mdp.n_actions))
 
 
 def _score(solution: Any) -> Score:

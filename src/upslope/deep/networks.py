@@ -37,7 +37,8 @@ class Mlp:
     """Tanh layers. Parameters are each layer's weights [outputs, inputs], then its biases."""
 
     widths: tuple[int, ...]
-    one_hot_inputs: bool = False
+    active_inputs: int
+    """How many inputs are not zero at once: a one-hot category counts as one."""
 
     @property
     def _shapes(self) -> list[tuple[int, int]]:
@@ -51,7 +52,7 @@ class Mlp:
         """Hidden layers keep their input's scale; a zero last layer starts with no opinion."""
         parts = [np.zeros(shape) for shape in self._shapes]
         for layer, weights in enumerate(parts[:-2:2]):
-            active_inputs = 1 if layer == 0 and self.one_hot_inputs else weights.shape[1]
+            active_inputs = weights.shape[1] if layer else self.active_inputs
             weights += random.normal(0, active_inputs**-0.5, weights.shape)
         return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
 

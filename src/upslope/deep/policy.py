@@ -8,7 +8,7 @@ import numpy as np
 from upslope.core.errors import InputError
 from upslope.deep.agent import Agent, Weights
 from upslope.deep.settings import Settings
-from upslope.envs.copies import checked_mask
+from upslope.envs.observations import MISFITS
 from upslope.mdp import is_model
 
 
@@ -54,8 +54,7 @@ class Policy:
         noise = self.agent.draw_noise(self._random, 1) if sample else None
         chosen = self.decide(self._column(obs), self._mask(action_mask), noise).actions
         self._step += 1
-        action = self.agent.spaces.actions.to_env(chosen)[0]
-        return int(action) if self.agent.discrete else action
+        return self.agent.spaces.actions.to_each_env(chosen)[0]
 
     def value(self, obs: Any) -> float:
         """The discounted return that the critic expects, in the environment's reward units."""
@@ -63,8 +62,8 @@ class Policy:
 
     def probabilities(self, obs: Any, action_mask: Any = None) -> np.ndarray:
         """The chance that `act(obs, sample=True)` gives each discrete action."""
-        if not self.agent.discrete:
-            raise InputError("Real-valued actions have a density, not probabilities.")
+        if not self.agent.spaces.actions.is_one_choice:
+            raise InputError("probabilities needs a Discrete action space.")
         return self.probability_columns(self._column(obs), self._mask(action_mask))[:, 0]
 
     def probability_columns(self, raw: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
@@ -87,11 +86,13 @@ class Policy:
                 )
             obs = (*np.ravel(obs), self._step)
         try:
-            flat = np.asarray(obs, np.float32).reshape(observations.size)
-        except (ValueError, TypeError) as error:
-            hint = " (env.reset returns obs and info)" if isinstance(obs, tuple) else ""
+            flat = observations.flatten(obs)
+        except MISFITS as error:
+            hint = (
+                " (env.reset returns obs and info)" if type(obs) is tuple and len(obs) == 2 else ""
+            )
             raise InputError(
-                f"The policy takes one observation of shape {observations.shape}{hint}: {error}"
+                f"The policy takes one observation of {observations.layout}{hint}: {error!r}"
             ) from error
         if not observations.holds(flat):
             raise InputError(f"The policy cannot act on {observations.fault}: {obs!r}.")
@@ -105,6 +106,4 @@ class Policy:
                     "actions; pass action_mask=."
                 )
             return None
-        if not self.agent.discrete:
-            raise InputError("An action mask needs discrete actions.")
-        return checked_mask(action_mask, self.agent.spaces.actions.size)[:, None]
+        return self.agent.spaces.actions.checked_mask(action_mask)[:, None]

@@ -9,12 +9,16 @@ import numpy as np
 from upslope.core.errors import InputError
 from upslope.deep import descent
 from upslope.deep.agent import Agent
+from upslope.deep.runtime import has_spare_core
 from upslope.deep.settings import Baseline, Credit, Settings
 
 MOST_BATCH_NUMBERS = 1_000_000_000
 CPU_PIECE = 256
 """A CPU sums a minibatch's gradient over pieces this large: they stay in its cache, and XLA
 does not hand them to threads that compete with the other network's."""
+MOST_PAIRED_WORK = 2**34
+"""In parameters times samples times epochs: about a second. XLA aborts the process when one device
+has waited a minute for the other, and work this large keeps its own threads busy anyway."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,18 @@ class Recipe:
     epochs: int
     minibatch: int | None
     """None takes one step on the whole batch."""
+    paired: bool = False
+    """The actor and the critic learn on a CPU device each."""
 
     @staticmethod
     def of(agent: Agent, settings: Settings) -> "Recipe":
         assert settings.baseline is not None
         estimator = settings.credit, settings.baseline, settings.whole_episodes
         minibatch = settings.minibatch if settings.algo == "ppo" else None
-        return Recipe(agent, *estimator, settings.epochs, minibatch)
+        length = (settings.horizon or 1000) if settings.whole_episodes else settings.rollout
+        work = agent.actor.size * settings.envs * length * settings.epochs
+        paired = work < MOST_PAIRED_WORK and has_spare_core()
+        return Recipe(agent, *estimator, settings.epochs, minibatch, paired)
 
     def check_batch_size(self, samples: int) -> None:
         observations, actions = self.agent.spaces.observations, self.agent.spaces.actions

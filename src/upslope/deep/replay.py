@@ -1,6 +1,7 @@
 """`upslope.evaluate` and `upslope.watch`: putting a trained policy back in its environment."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,13 @@ import gymnasium
 from upslope.core.errors import InputError, check_count
 from upslope.core.files import PathLike, atomic_path, check_writable
 from upslope.core.result import Progress, Result, no_progress
-from upslope.deep.folder import NetworkSource, load
+from upslope.deep.folder import NetworkSource
 from upslope.deep.policy import Policy
-from upslope.deep.run import Run
+from upslope.deep.run import Run, find_policy
 from upslope.deep.scoring import Evaluation, score
 from upslope.deep.settings import checked
 from upslope.deep.task import Task, find_task
-from upslope.envs.copies import Copies
+from upslope.envs.separate import SeparateCopies
 
 MOST_FRAMES = 10_000
 _FASTEST_FRAME_MS = 20  # browsers slow down a GIF that asks for less
@@ -79,17 +80,17 @@ def watch(
     if path.suffix.lower() != ".gif":
         raise InputError(f"out must end in .gif, not {path.name!r}.")
     policy, task = _reunite(run, env, None, env_args, network)
-    with task.make() as probe:
-        if "rgb_array" not in probe.metadata.get("render_modes", ()):
+    with closing(task.make()) as probe:
+        if task.vector or "rgb_array" not in probe.metadata.get("render_modes", ()):
             raise InputError(
-                f"{task.origin.name} draws no pictures: it lacks render mode rgb_array."
+                f"{task.origin.name} is not one environment with render mode rgb_array."
             )
-    copies = Copies(lambda: task.make(render_mode="rgb_array"), 1, task.spaces)
+    copies = SeparateCopies(lambda: task.make(render_mode="rgb_array"), task.spaces, 1)
     rewards: list[float] = []
     ended: list[int] = []
 
     def frames(env: gymnasium.Env) -> Iterator[Image.Image]:
-        copies.reset(0, seed)
+        copies.start([seed])
         while True:
             picture: Any = env.render()
             yield Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE)
@@ -121,13 +122,7 @@ def _reunite(
     env_args: dict[str, Any] | None,
     network: NetworkSource,
 ) -> tuple[Policy, Task]:
-    policy = (
-        run.policy
-        if isinstance(run, Run)
-        else run
-        if isinstance(run, Policy)
-        else load(run, network)
-    )
+    policy = find_policy(run, network)
     origin = policy.origin
     if env is None and not origin.portable:
         raise InputError(

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from upslope.core.files import PathLike
 from upslope.core.intervals import Interval
 from upslope.core.result import Result
+from upslope.deep.folder import NetworkSource, load
 from upslope.deep.metrics import Metrics
 from upslope.deep.policy import Policy
 from upslope.deep.scoring import Evaluation
@@ -58,3 +60,9 @@ class Run(Result):
         from upslope.plots.learning import learning_curve
 
         return learning_curve(self)
+
+
+def find_policy(source: PathLike | Run | Policy, network: NetworkSource) -> Policy:
+    if isinstance(source, Run):
+        return source.policy
+    return source if isinstance(source, Policy) else load(source, network)

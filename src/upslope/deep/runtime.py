@@ -45,14 +45,14 @@ class Program(NamedTuple):
     """On a CPU, it compiles several times sooner and runs at a fifth of the speed."""
 
 
-def compile_program(function: Callable[..., Any]) -> Program:
+def compile_program(function: Callable[..., Any], paired: bool) -> Program:
     """Jit `function`, inside which `side_by_side` may be called. Each device runs all of it."""
     if jax.default_backend() != "cpu":
         return Program(*[jax.jit(function)] * 2)
-    if _mesh().size > 1:
+    if paired:
         whole = PartitionSpec()
         function = jax.shard_map(
-            function, mesh=_mesh(), in_specs=whole, out_specs=whole, check_vma=False
+            function, mesh=_mesh(paired), in_specs=whole, out_specs=whole, check_vma=False
         )
     return Program(
         *(
@@ -62,9 +62,9 @@ def compile_program(function: Callable[..., Any]) -> Program:
     )
 
 
-def on_devices(tree: First) -> First:
+def on_devices(tree: First, paired: bool) -> First:
     """Place arrays as a program returns them, so that its first call is like all the others."""
-    return jax.device_put(jax.device_get(tree), NamedSharding(_mesh(), PartitionSpec()))
+    return jax.device_put(jax.device_get(tree), NamedSharding(_mesh(paired), PartitionSpec()))
 
 
 def side_by_side(
@@ -72,12 +72,13 @@ def side_by_side(
     first: First,
     improve_second: Callable[[Second], Second],
     second: Second,
+    paired: bool,
 ) -> tuple[First, Second]:
-    """Run two independent jobs, each on a device of its own if there are two.
+    """Run two independent jobs, each on a device of its own if `paired`.
 
     The devices meet once, where splitting each minibatch would have them meet at every step.
     """
-    if _mesh().size == 1:
+    if not paired:
         return improve_first(first), improve_second(second)
     (flat_first, unravel_first), (flat_second, unravel_second) = map(ravel_pytree, (first, second))
     size = max(flat_first.size, flat_second.size)
@@ -95,14 +96,16 @@ def side_by_side(
     return unravel_first(both[0, : flat_first.size]), unravel_second(both[1, : flat_second.size])
 
 
+def has_spare_core() -> bool:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return jax.default_backend() == "cpu" and cores != 1
+
+
 @cache
-def _mesh() -> Mesh:
-    """JAX's first device or, on a CPU with cores to spare, two devices of our own.
+def _mesh(paired: bool) -> Mesh:
+    """JAX's first device, or two CPU devices of our own.
 
     A client of our own leaves the caller's device count alone, and works after JAX has started.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if jax.default_backend() != "cpu" or cores == 1:
-        return Mesh(np.array(jax.local_devices()[:1]), (_AXIS,))
-    client: Any = make_cpu_client(num_devices=2)
-    return Mesh(np.array(client.local_devices()), (_AXIS,))
+    source: Any = make_cpu_client(num_devices=2) if paired else jax
+    return Mesh(np.array(source.local_devices()[: 1 + paired]), (_AXIS,))

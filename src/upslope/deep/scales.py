@@ -9,16 +9,15 @@ from upslope.deep.agent import Scale
 
 
 def measure(groups: tuple[Array, ...], live: Array) -> list[Scale]:
-    """The scale of each row of each [rows, samples], over the live samples; sample 0 is one."""
+    """The scale of each row of each [rows, samples], over the live samples."""
     rows, count = jnp.concatenate(groups), live.sum()
     # Offsets from one sample keep a constant row's deviation at exactly 0.
-    offsets = jnp.where(live, rows - rows[:, :1], 0)
+    anchor = rows[:, live.argmax(), None]
+    offsets = jnp.where(live, rows - anchor, 0)
     shift = offsets.sum(1, keepdims=True) / count
     variance = jnp.where(live, (offsets - shift) ** 2, 0).sum(1, keepdims=True) / count
     ends = np.cumsum([len(group) for group in groups[:-1]])
-    return list(
-        map(Scale, jnp.split(rows[:, :1] + shift, ends), jnp.split(jnp.sqrt(variance), ends))
-    )
+    return list(map(Scale, jnp.split(anchor + shift, ends), jnp.split(jnp.sqrt(variance), ends)))
 
 
 def blend(old: Scale, new: Scale, share: ArrayLike) -> Scale:

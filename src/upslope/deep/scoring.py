@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -78,9 +78,7 @@ def score(
         return Evaluation(Score.of([]), Score.of([]))
     if task.judge:
         return task.judge(policy)
-    with closing(
-        Copies(task.make, min(episodes or _MOST_COPIES, _MOST_COPIES), task.spaces)
-    ) as copies:
+    with closing(task.copies(min(episodes or _MOST_COPIES, _MOST_COPIES))) as copies:
         if episodes is None:
             # A trial that is not counted sets the number, so that the results cannot sway it.
             _, length = _play_round(policy, copies, [seed % 2**31], None)
@@ -108,9 +106,9 @@ def reaches(policy: Policy, task: Task, goal: float, random: np.random.Generator
     returns: list[float] = []
     # Two episodes first, since most checks fail.
     for count in (2, _MOST_COPIES - 2):
-        with closing(Copies(task.make, count, task.spaces)) as copies:
+        with closing(task.copies(count)) as copies:
             try:
-                returns += _play_round(policy, copies, environment_seeds(random, count), None)[0]
+                returns += chain.from_iterable(_play(policy, copies, count, random, sample=False))
             except EndlessEpisodeError:
                 return False  # an early greedy policy may walk in circles
         if not reached(float(np.mean(returns))):
@@ -126,7 +124,7 @@ def _play(
     # Where nothing limits an episode, one copy finds an endless one soonest.
     cuts = [
         0,
-        *range(len(copies.envs) if copies.limit else 1, episodes, len(copies.envs)),
+        *range(copies.count if copies.limit else 1, episodes, copies.count),
         episodes,
     ]
     for first, stop in pairwise(cuts):
@@ -138,10 +136,9 @@ def _play_round(
 ) -> tuple[list[float], int]:
     """An episode for each seed, sampled if there is a `random`: the returns, and the most steps."""
     active, returns = list(range(len(seeds))), [0.0] * len(seeds)
-    for index, seed in enumerate(seeds):
-        copies.reset(index, seed)
+    copies.start(seeds)
     for length in range(1, 1 + (copies.limit or LONGEST_EPISODE)):
-        noise = None if random is None else policy.agent.draw_noise(random, len(copies.envs))
+        noise = None if random is None else policy.agent.draw_noise(random, copies.count)
         if copies.broken(active) is not None:
             raise UpslopeError(f"{gave(copies.spaces.observations.fault)} while being scored.")
         step = copies.step(active, policy.decide(*copies.columns(), noise).actions)

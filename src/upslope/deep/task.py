@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +12,11 @@ import gymnasium
 
 from upslope.core.errors import InputError
 from upslope.deep.policy import Origin, Policy
-from upslope.envs.find import find_maker, time_limit
+from upslope.envs.copies import Copies
+from upslope.envs.find import find_maker
+from upslope.envs.separate import SeparateCopies, time_limit
 from upslope.envs.spaces import Spaces
+from upslope.envs.vector import VectorCopies
 from upslope.mdp import is_model
 
 if TYPE_CHECKING:
@@ -23,7 +28,7 @@ if TYPE_CHECKING:
 class Task:
     origin: Origin
     spaces: Spaces
-    make: Callable[..., gymnasium.Env]
+    make: Callable[..., Any]
     """Makes the real environment, from which every reported return comes."""
     limit: int | None
     compiled: "CompiledEnv | None" = None
@@ -31,6 +36,13 @@ class Task:
     """A known model scores a policy exactly, without playing."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that the task itself decides."""
+    vector: bool = False
+
+    def copies(self, count: int, **extra: Any) -> Copies:
+        """`count` real environments, or as many as a vector environment has."""
+        if self.vector:
+            return VectorCopies(self.make(**extra), self.spaces)
+        return SeparateCopies(partial(self.make, **extra), self.spaces, count)
 
 
 def find_task(source: Any, given: dict[str, Any], for_training: bool = False) -> Task:
@@ -48,7 +60,11 @@ def find_task(source: Any, given: dict[str, Any], for_training: bool = False) ->
     if _is_instance(env, "upslope.deep.compiled.protocol", "CompiledEnv"):
         return _compiled_task(origin, env, horizon)
     if isinstance(env, gymnasium.vector.VectorEnv):
-        raise InputError("Give one environment, not a vector of them; envs sets the copies.")
+        with closing(env):
+            spaces, envs = Spaces.of(env, "single_"), env.num_envs
+        if for_training and given.get("envs", envs) != envs:
+            raise InputError(f"This vector environment has {envs} copies; leave envs out.")
+        return Task(origin, spaces, make, None, settings={"envs": envs}, vector=True)
     if not isinstance(env, gymnasium.Env):
         raise InputError(
             "ENV must be a Gymnasium id, file.py:callable, a model, or a callable that returns a "

@@ -28,6 +28,7 @@ def train(
     resume: bool = False,
     network: NetworkSource = None,
     callback: Callback | None = None,
+    tensorboard: bool = False,
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Run:
@@ -41,6 +42,7 @@ def train(
         network: `network(inputs, outputs, key)` returns an Equinox module for one feature
             vector. It is called for the actor and again for the critic.
         callback: Called with the `Metrics` of each update. Returning True stops the run there.
+        tensorboard: Also write the metrics to `out` as TensorBoard events.
         progress: Called with the steps done, the total and a note.
         **settings: Any field of `upslope.Settings`: `algo`, `steps`, `seed`, `lr` and so on.
 
@@ -52,7 +54,9 @@ def train(
     choose_compile_cache()
     if resume and out is None:
         raise InputError("resume needs out, the folder of the run to continue.")
-    folder = None if out is None else RunFolder(out)
+    if tensorboard and out is None:
+        raise InputError("tensorboard needs out, the folder to write to.")
+    folder = None if out is None else RunFolder(out, tensorboard)
     with ExitStack() as stack:
         saved = None
         if folder and resume and folder.checkpoint.exists():

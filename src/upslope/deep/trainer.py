@@ -54,7 +54,7 @@ class Trainer:
         self._folder, self._header = folder, header
         recipe = Recipe.of(agent, settings)
         self._collector: Any = (
-            PythonCollector(task.make, recipe, settings)
+            PythonCollector(task.copies, recipe, settings)
             if task.compiled is None
             else CompiledCollector(task.compiled, task.limit, recipe, settings)
         )
@@ -87,9 +87,8 @@ class Trainer:
         with closing(self._collector), _interruptible(self._folder is not None) as check_signals:
             self._save()
             if self._folder:
-                self._folder.begin(
-                    self._header, int(self.snapshot.tally.updates), self.history.append
-                )
+                updates, steps = map(int, self.snapshot.tally[:2])
+                self._folder.begin(self._header, updates, steps, self.history.append)
             started = time.perf_counter() - float(self.snapshot.tally.seconds)
             saved, finished = time.perf_counter(), False
             progress(int(self.snapshot.tally.steps), self.settings.steps, "compiling")

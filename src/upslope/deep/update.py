@@ -1,5 +1,6 @@
 """The one update: learn from a rollout, whichever collector and algorithm it is for."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ VALUE_SCALE_SHARE = 0.2
 VALUE_SCALE_DECAY = 0.99
 CREDIT_SIZE_DECAY = 0.95
 """Per 1,024 steps. Scales shrink only slowly, or the noise of uneventful batches is magnified."""
+_UNIT_GAUSSIAN_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)
 
 
 class State(NamedTuple):
@@ -86,10 +88,9 @@ def update(
         samples = ActorSamples(
             batch.observations, batch.masks, batch.actions, old[None], credit, weight
         )
-        # A Gaussian's entropy has no ceiling, so rewarding it would blow up bounded actions.
-        entropy_weight = knobs.entropy * remaining * agent.discrete
-        loss = actor_loss(agent, used_scale, knobs.clip, entropy_weight)
+        loss = actor_loss(agent, used_scale, knobs.clip, knobs.entropy * remaining)
         learner, (counted, log_ratio, entropy) = descend(loss, carried[0], samples, order, lr)
+        entropy += (log_std + _UNIT_GAUSSIAN_ENTROPY).sum()
         measures = jnp.stack([entropy, jnp.expm1(log_ratio) - log_ratio])
         return learner, scales.divide(jnp.where(counted > 0, measures, 0).sum(1), counted.sum())
 
@@ -104,6 +105,7 @@ def update(
         (Learner(weights.actor, state.actor_adam), jnp.zeros(2, jnp.float32)),
         fit_critic,
         Learner(weights.critic, state.critic_adam),
+        recipe.paired,
     )
     weights = Weights(actor.parameters, critic.parameters, new_scale, value_scale)
     explained = 1 - (error_scale.std[0, 0] / target_scale.std[0, 0]) ** 2

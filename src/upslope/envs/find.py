@@ -11,7 +11,9 @@ from typing import Any
 
 import gymnasium
 
-from upslope.core.errors import InputError
+from upslope.core.errors import InputError, install_hint
+
+EXTRAS = ("box2d", "mujoco")
 
 
 def load_callable(reference: str) -> Callable[..., Any]:
@@ -54,19 +56,11 @@ def find_maker(source: Any, env_args: dict[str, Any], horizon: int | None) -> Ca
                 env.unwrapped.render_mode = extra["render_mode"]
             if horizon:
                 env = gymnasium.wrappers.TimeLimit(env, horizon)
+        elif horizon and isinstance(env, gymnasium.vector.VectorEnv):
+            raise InputError("A vector environment takes no horizon; give its copies a TimeLimit.")
         return env
 
     return make
-
-
-def time_limit(env: gymnasium.Env) -> int | None:
-    """The tightest `TimeLimit` around `env`."""
-    limits = []
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, gymnasium.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
-    return min(limits, default=None)
 
 
 def _make_registered(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
@@ -78,6 +72,10 @@ def _make_registered(name: str, arguments: dict[str, Any]) -> gymnasium.Env:
             return gymnasium.make(name, **{"disable_env_checker": True} | arguments)
     except (gymnasium.error.Error, ImportError, TypeError) as error:
         reason = str(error).split(" was raised from the environment creator")[0]
+        if isinstance(error, gymnasium.error.DependencyNotInstalled | ImportError):
+            for extra in EXTRAS:
+                if extra in reason.lower():
+                    reason = install_hint(extra)
         raise InputError(f"Cannot make the environment {name!r}: {reason}") from error
 
 

@@ -2,110 +2,26 @@
 
 import math
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from upslope.core.errors import InputError
+from upslope.envs.actions import Actions
+from upslope.envs.layout import Layout
+from upslope.envs.observations import Observations
 
 MOST_FEATURES = 100_000
 MOST_ACTIONS = 100_000
 _WHOLE_IN_FLOAT32 = 2**24
-
-
-@dataclass(frozen=True)
-class Observations:
-    """A vector of numbers or, when `counts` is given, of categories that begin at `starts`."""
-
-    shape: tuple[int, ...]
-    counts: tuple[int, ...] = ()
-    starts: tuple[int, ...] = ()
-    horizon: int | None = None
-    """If given, the step number follows the categories."""
-
-    @cached_property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def features(self) -> int:
-        """The width of a network's input, with categories one-hot."""
-        return (sum(self.counts) or self.size) + (4 if self.horizon else 0)
-
-    @cached_property
-    def _range(self) -> tuple[np.ndarray, np.ndarray]:
-        first = np.array(self.starts + ((0,) if self.horizon else ()))
-        return first, first + (self.counts + ((self.horizon + 1,) if self.horizon else ()))
-
-    def holds(self, rows: Any) -> Any:
-        """Whether each flat observation is finite and names known categories. NumPy or JAX."""
-        xp = rows.__array_namespace__()
-        if not self.counts:
-            return xp.isfinite(rows).all(-1)
-        first, stop = self._range
-        return ((rows >= first) & (rows < stop) & (rows == xp.floor(rows))).all(-1)
-
-    @property
-    def fault(self) -> str:
-        """What an observation is, when `holds` says no."""
-        return (
-            "an observation outside its space" if self.counts else "a NaN or infinite observation"
-        )
-
-
-@dataclass(frozen=True)
-class Choices:
-    """One action of `count`, which the environment numbers from `start`."""
-
-    count: int
-    start: int = 0
-
-    @property
-    def size(self) -> int:
-        return self.count
-
-    def to_env(self, actions: Any) -> Any:
-        """[1, copies] indices -> [copies] actions."""
-        return actions[0] + self.start
-
-
-@dataclass(frozen=True)
-class Controls:
-    """Real-valued actions. A policy works in -1..1, which is stretched over finite bounds."""
-
-    shape: tuple[int, ...]
-    low: tuple[float, ...]
-    high: tuple[float, ...]
-    dtype: str
-
-    @property
-    def size(self) -> int:
-        return len(self.low)
-
-    @cached_property
-    def _stretch(self) -> tuple[np.ndarray, ...]:
-        low, high = np.array(self.low), np.array(self.high)
-        # Bounds such as float32's largest number are people's way of writing "none".
-        has_low, has_high = low > -1e18, high < 1e18
-        start = np.where(has_low, low, np.where(has_high, high - 2, -1))
-        stop = np.where(has_high, high, start + 2)
-        parts = ((start + stop) / 2, (stop - start) / 2, low, high)
-        return tuple(part.astype(self.dtype) for part in parts)
-
-    def to_env(self, actions: Any) -> Any:
-        """[size, copies] -> [copies, *shape], within the bounds. NumPy or JAX."""
-        xp = actions.__array_namespace__()
-        centre, radius, low, high = self._stretch
-        legal = xp.minimum(xp.maximum(centre + radius * actions.T, low), high)
-        return legal.reshape(-1, *self.shape)
+_LARGEST_GRID = 4096
 
 
 @dataclass(frozen=True)
 class Spaces:
     observations: Observations
-    actions: Choices | Controls
+    actions: Actions
 
     def __post_init__(self) -> None:
         if self.observations.features > MOST_FEATURES or self.actions.size > MOST_ACTIONS:
@@ -114,58 +30,87 @@ class Spaces:
                 f"{self.actions.size:,} actions; the limits are {MOST_FEATURES:,} and "
                 f"{MOST_ACTIONS:,}."
             )
+        if not (self.observations.features and self.actions.size):
+            raise InputError("The environment's observation or action space is empty.")
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @staticmethod
     def from_dict(saved: dict[str, Any]) -> "Spaces":
-        observations: Any
-        actions: Any
-        observations, actions = (
-            {key: tuple(item) if isinstance(item, list) else item for key, item in part.items()}
-            for part in (saved["observations"], saved["actions"])
+        def fields(part: dict[str, Any]) -> dict[str, Any]:
+            tuples = {key: tuple(item) for key, item in part.items() if isinstance(item, list)}
+            return part | tuples | {"layout": Layout.from_dict(part["layout"])}
+
+        return Spaces(
+            Observations(**fields(saved["observations"])), Actions(**fields(saved["actions"]))
         )
-        kind = Choices if "count" in actions else Controls
-        return Spaces(Observations(**observations), kind(**actions))
 
     @staticmethod
-    def of(env: Any) -> "Spaces":
-        for name in ("observation_space", "action_space"):
-            if not isinstance(getattr(env, name, None), Space):
+    def of(env: Any, prefix: str = "") -> "Spaces":
+        """A vector environment's take the prefix "single_"."""
+        found = []
+        for name in (f"{prefix}observation_space", f"{prefix}action_space"):
+            if not isinstance(space := getattr(env, name, None), Space):
                 raise InputError(f"The environment needs a Gymnasium space as its `{name}`.")
-        return Spaces(_observations(env.observation_space), _actions(env.action_space))
-
-
-def _observations(space: Space) -> Observations:
-    if isinstance(space, spaces.Box | spaces.MultiBinary):
-        if len(space.shape) >= 3 and math.prod(space.shape) > 4096:
-            raise InputError(
-                f"Observations of shape {space.shape} look like images, which are not supported "
-                "yet; give a vector of features."
-            )
-        return Observations(tuple(map(int, space.shape)))
-    shape: tuple[int, ...]
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        shape, starts = space.shape or (), np.ravel(space.start)
-        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-    elif isinstance(space, spaces.Tuple) and all(isinstance(s, spaces.Discrete) for s in space):
-        shape = (len(space),)
-        counts, starts = np.array([(part.n, part.start) for part in space]).T
-    else:
-        raise InputError(
-            f"{type(space).__name__} observations are not supported yet; wrap the environment "
-            "in gymnasium.wrappers.FlattenObservation."
+            found.append(space)
+        seen, done = _Reader(acting=False), _Reader(acting=True)
+        observed, acted = seen.read(found[0]), done.read(found[1])
+        if max(map(abs, seen.starts + done.starts), default=0) > _WHOLE_IN_FLOAT32 - MOST_FEATURES:
+            raise InputError("Discrete spaces must start within 16 million of zero.")
+        return Spaces(
+            Observations(observed, seen.counts, seen.starts),
+            Actions(acted, done.counts, done.starts, done.low, done.high),
         )
-    if np.abs(starts).max() > _WHOLE_IN_FLOAT32 - MOST_FEATURES:
-        raise InputError("Discrete observations must start within 16 million of zero.")
-    return Observations(shape, tuple(counts.tolist()), tuple(starts.tolist()))
 
 
-def _actions(space: Space) -> Choices | Controls:
-    if isinstance(space, spaces.Discrete):
-        return Choices(int(space.n), int(space.start))
-    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        low, high = (tuple(bound.ravel().tolist()) for bound in (space.low, space.high))
-        return Controls(tuple(map(int, space.shape)), low, high, str(space.dtype))
-    raise InputError(f"Actions must be Discrete or a Box of floats; {space} is not supported yet.")
+@dataclass
+class _Reader:
+    """Walks a space, and gathers its categories and bounds in the order of its leaves."""
+
+    acting: bool
+    counts: tuple[int, ...] = ()
+    starts: tuple[int, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+    def read(self, space: Space) -> Layout:
+        if isinstance(space, spaces.Dict):
+            # Actions keep their order, because masks follow it.
+            keys = tuple(space.keys() if self.acting else sorted(space.keys(), key=str))
+            return Layout("dict", keys=keys, parts=tuple(self.read(space[key]) for key in keys))
+        if isinstance(space, spaces.Tuple):
+            return Layout(
+                "tuple", keys=tuple(range(len(space))), parts=tuple(map(self.read, space))
+            )
+        shape = tuple(map(int, space.shape or ()))
+        if isinstance(space, spaces.Discrete):
+            return self._categories(space, shape, space.n, space.start)
+        if isinstance(space, spaces.MultiDiscrete):
+            return self._categories(space, shape, space.nvec, space.start)
+        if not isinstance(space, spaces.Box | spaces.MultiBinary):
+            raise InputError(
+                f"{type(space).__name__} spaces are not supported; use Box, Discrete, "
+                "MultiDiscrete, MultiBinary, Dict or Tuple."
+            )
+        if not self.acting:
+            if len(shape) >= 3 and math.prod(shape) > _LARGEST_GRID:
+                raise InputError(
+                    f"Observations of shape {shape} look like images, which are not supported "
+                    "yet; give a vector of features."
+                )
+            return Layout("real", shape, "float32")
+        if isinstance(space, spaces.MultiBinary):
+            return self._categories(space, shape, np.full(shape, 2), np.zeros(shape))
+        if not np.issubdtype(space.dtype, np.floating):
+            return self._categories(
+                space, shape, space.high.astype(float) - space.low + 1, space.low
+            )
+        self.low += tuple(space.low.ravel().tolist())
+        self.high += tuple(space.high.ravel().tolist())
+        return Layout("real", shape, str(space.dtype))
+
+    def _categories(self, space: Space, shape: tuple[int, ...], counts: Any, starts: Any) -> Layout:
+        self.counts += tuple(map(int, np.ravel(counts)))
+        self.starts += tuple(map(int, np.ravel(starts)))
+        return Layout("discrete", shape, str(space.dtype) if self.acting and shape else "int64")

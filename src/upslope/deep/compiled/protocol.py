@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from upslope.core.errors import InputError
+from upslope.envs.observations import MISFITS
 from upslope.envs.spaces import Spaces
 
 
@@ -52,7 +53,10 @@ def start_shapes(env: CompiledEnv) -> Any:
 
 def check_shapes(env: CompiledEnv, spaces: Spaces) -> None:
     """Name a breach of the protocol, which JAX would report from deep inside the rollout."""
-    action = np.zeros(env.action_space.shape or (), env.action_space.dtype)
+    rows = len(spaces.actions.counts) + len(spaces.actions.low)
+    action = jax.tree.map(
+        lambda part: part[0, ...], spaces.actions.to_env(np.zeros((rows, 1), np.int32))
+    )
 
     def one_step(env: CompiledEnv, state: Any, action: Array) -> Any:
         outcome = env.step(state, action, jax.random.key(0))
@@ -73,10 +77,12 @@ def check_shapes(env: CompiledEnv, spaces: Spaces) -> None:
         )
     if reward.shape or terminated.shape:
         raise InputError("A compiled step's reward and terminated must each be one number.")
-    if getattr(observation, "size", None) != spaces.observations.size:
-        raise InputError(f"observe gives {observation}, which does not fit observation_space.")
-    if mask is not None and mask.shape != (spaces.actions.size,):
-        raise InputError(f"action_mask must have shape ({spaces.actions.size},), not {mask.shape}.")
+    try:
+        spaces.observations.flatten(jax.tree.map(lambda part: np.zeros(part.shape), observation))
+    except MISFITS:
+        raise InputError(f"observe gives {observation}, unlike observation_space.") from None
+    if mask is not None:
+        spaces.actions.checked_mask(np.ones(mask.shape))
 
 
 class PlayedEnv(gymnasium.Env):
@@ -93,13 +99,13 @@ class PlayedEnv(gymnasium.Env):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return self._advance(self._state, np.asarray(action))
+        return self._advance(self._state, jax.tree.map(np.asarray, action))
 
     def _advance(self, state: Any, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         key = self.np_random.integers(2**32, size=2, dtype=np.uint32)
         self._state, observation, reward, terminated, mask = _play(self.env, state, action, key)
         info = {} if mask is None else {"action_mask": np.asarray(mask)}
-        return np.asarray(observation), float(reward), bool(terminated), False, info
+        return jax.tree.map(np.asarray, observation), float(reward), bool(terminated), False, info
 
 
 def _as_arrays(tree: Any) -> Any:

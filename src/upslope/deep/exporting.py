@@ -1,0 +1,94 @@
+"""`upslope.export`: the greedy policy as ONNX, traced from the code that `policy.act` runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from upslope.core.errors import InputError, import_extra
+from upslope.core.files import PathLike, atomic_path, check_writable
+from upslope.core.result import Result, text_table
+from upslope.deep.folder import NetworkSource
+from upslope.deep.policy import Policy
+from upslope.deep.run import Run, find_policy
+
+
+@dataclass(frozen=True, repr=False)
+class Export(Result):
+    out: Path
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    """The type and shape of each, by name."""
+
+    def summary(self) -> str:
+        rows = [
+            (name, kind, form)
+            for kind, named in (("input", self.inputs), ("output", self.outputs))
+            for name, form in named.items()
+        ]
+        return f"Wrote {self.out}\n{text_table(['name', 'kind', 'type'], rows)}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def export(
+    run: PathLike | Run | Policy,
+    *,
+    out: PathLike,
+    network: NetworkSource = None,
+    overwrite: bool = False,
+) -> Export:
+    """Write an ONNX model from a batch of raw observations to actions ready for `env.step`.
+
+    Inputs are `obs`, then `step` and `action_mask` if the policy needs them. Outputs are `action`
+    and `value`. A `Dict` or `Tuple` space gives one name for each part, such as `obs.position`.
+    """
+    onnx = import_extra("onnx", "onnx")
+    from upslope.deep.onnx_graph import to_onnx
+
+    path = check_writable(out, overwrite)
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"out must end in .onnx, not {path.name!r}.")
+    policy = find_policy(run, network)
+    agent, (observations, actions) = policy.agent, vars(policy.agent.spaces).values()
+    names = observations.layout.names("obs")
+    inputs = {
+        name: (leaf.shape, leaf.dtype)
+        for name, leaf in zip(names, observations.layout.leaves, strict=True)
+    }
+    if observations.horizon:
+        inputs["step"] = ((), "int64")
+    if policy.needs_mask:
+        inputs["action_mask"] = ((sum(actions.counts),), "bool")
+    outputs = {
+        name: leaf.dtype
+        for name, leaf in zip(actions.layout.names("action"), actions.layout.leaves, strict=True)
+    }
+
+    def flat(given: dict[str, Any]) -> Any:
+        observation = observations.layout.build(given[name] for name in names)
+        return observations.flatten(
+            jnp.stack([observation, given["step"]]) if observations.horizon else observation, jnp
+        )
+
+    def act(*arrays: Any) -> list[Any]:
+        given, weights = (
+            dict(zip(inputs, arrays, strict=True)),
+            jax.tree.map(jnp.asarray, policy.weights),
+        )
+        raw = jax.vmap(flat, out_axes=1)(given)
+        masks = given["action_mask"].T if policy.needs_mask else None
+        chosen = actions.to_env(agent.decider(weights)(raw, masks, None).actions)
+        return [*actions.layout.take(chosen), agent.values(weights, raw)[0]]
+
+    model = to_onnx(act, inputs, outputs | {"value": "float32"})
+    with atomic_path(path) as scratch:
+        onnx.save(model, scratch)
+
+    def described(values: Any) -> dict[str, str]:
+        return {value.name: onnx.helper.printable_type(value.type) for value in values}
+
+    return Export(path, described(model.graph.input), described(model.graph.output))
