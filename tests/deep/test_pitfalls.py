@@ -86,7 +86,7 @@ def test_bounded_actions_stay_legal_and_the_first_ratio_is_one(low, high, best):
         actions=Box(low, high, (1,)),
     )
     # A2C takes one step on each batch, so its KL is that of the first ratio.
-    run = upslope.train(env, algo="a2c", steps=30_000, hidden=(16,), episodes=0)
+    run = upslope.train(env, algo="a2c", steps=30_000, lr=0.02, hidden=(16,), episodes=0)
     assert max(row.kl for row in run.history) < 1e-10
     assert run.policy.act([1])[0] == pytest.approx(best, abs=min(high - low, 4) / 10)
 

@@ -56,6 +56,7 @@ def run() -> None:
     """The console script. Imports make a million objects that live to the end, and collecting
     them, on the way and at exit, would take a third of a short command's time."""
     gc.set_threshold(200_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     gc.freeze()
     sys.exit(status)
