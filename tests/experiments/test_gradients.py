@@ -66,13 +66,16 @@ def test_variances_and_episodes_have_their_closed_forms():
     assert found["total/none"].episodes_to_accuracy == pytest.approx(60.5 / 0.005, rel=0.01)
 
 
-def test_intervals_cover_the_truth():
+@pytest.mark.parametrize(("name", "variance"), [("total/none", 60.5), ("total/mean", 0.5 / 7)])
+def test_stated_errors_are_the_real_ones(name, variance):
     runs = [
-        gradients(ratings(10, 12), episodes=400, seed=seed).estimators["total/none"]
-        for seed in range(100)
+        gradients(ratings(10, 12), episodes=400, seed=seed).estimators[name] for seed in range(150)
     ]
-    assert sum(run.biased for run in runs) <= 10
-    assert sum(not low <= 60.5 <= high for low, high in (r.variance_interval for r in runs)) <= 10
+    real, stated = np.mean([(run.bias**2, run.standard_error**2) for run in runs], axis=0)
+    assert real / stated == pytest.approx(1, abs=0.3)
+    assert sum(run.biased for run in runs) <= 15
+    intervals = [run.variance_interval for run in runs]
+    assert sum(not low <= variance <= high for low, high in intervals) <= 15
 
 
 def test_it_is_the_trainers_own_credit_that_is_measured(monkeypatch):

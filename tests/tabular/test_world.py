@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tabular.small_models import random_model
 
-from upslope import evaluate_policy, solve
+from upslope import InputError, evaluate_policy, solve
+from upslope.mdp import is_model, open_model
 from upslope.mdp.hard_examples import deep_sea, shooter
 from upslope.tabular.gradient import state_chances
 from upslope.tabular.world import World
@@ -58,3 +59,13 @@ def test_the_shooter_earns_most_by_moving_but_most_at_once_by_firing():
     assert solve(model).start_value == pytest.approx(10)
     assert evaluate_policy(model, ["fire"] * model.n_states).start_value == pytest.approx(2.9)
     assert set(solve(model, horizon=1).policy.ravel()) == {model.actions.index("fire")}
+
+
+def test_built_in_names_take_a_size():
+    assert open_model("deep-sea").horizon == 10
+    assert open_model("deep-sea-20").horizon == 20
+    assert open_model("river-swim-12").n_states == 12
+    assert is_model("shooter-3") and not is_model("shooter-v0")
+    for name in ("deep-sea-0", "deep-sea-99999999", "shooter-40"):
+        with pytest.raises(InputError, match="whole number from"):
+            open_model(name)

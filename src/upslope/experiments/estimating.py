@@ -56,7 +56,8 @@ def gradients(
         model: An `MDP`, or anything that `solve` opens.
         horizon: Episodes truly end after this many steps; the model's own unless given.
         gamma: The model's own unless given, or else 1.
-        episodes: Unless given, as many as resolve a tenth of `accuracy`, within a few seconds.
+        episodes: Rounded up to whole batches. Unless given, as many as resolve a tenth of
+            `accuracy`, within a few seconds.
         accuracy: The relative error for which the episodes needed are reported.
         policy: Where the gradient is taken: any form that `evaluate_policy` takes, or a run.
         drawn_by: Draw the episodes from this other policy, as when a batch is used again.
@@ -103,12 +104,17 @@ def gradients(
     estimates = draw_estimates(world, target, drawing, correction, critic, settings, random)
 
     unit = world.reward_unit
-    moments = Moments.around(exact.gradient / unit, len(trainer.ESTIMATORS))
+    baselines = [baseline for _, baseline in trainer.ESTIMATORS]
+    moments = Moments.around(exact.gradient / unit, baselines, settings.envs)
     length = float(np.linalg.norm(moments.exact))
     flat = length * unit <= exact.error_bound
     tolerable = NOISE_SHARE * accuracy * length
-    most = episodes or max(USUAL_LOGITS // per_episode, settings.envs)
-    wanted = episodes or min(FEWEST_EPISODES, most)
+
+    def in_batches(count: float) -> int:
+        return settings.envs * max(math.ceil(count / settings.envs), 2)
+
+    most = in_batches(episodes or USUAL_LOGITS / per_episode)
+    wanted = in_batches(episodes or min(FEWEST_EPISODES, most))
     while moments.episodes < wanted:
         by_step, states, lengths = next(estimates)
         moments.add(by_step, states, lengths[: wanted - moments.episodes], rows.first_pair)
@@ -117,7 +123,7 @@ def gradients(
             enough = moments.variances().max() / tolerable**2
             if _rare_part(world, target, drawing, wanted) > tolerable:
                 enough = max(enough, 4 * wanted)
-            wanted = int(min(enough, most))
+            wanted = in_batches(min(enough, most))
 
     unseen = _rare_part(world, target, drawing, moments.episodes)
     found = moments.judge(mdp, math.nan if flat else length, accuracy, unseen, unit)

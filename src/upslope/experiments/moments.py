@@ -21,15 +21,20 @@ class Moments(NamedTuple):
     sums: np.ndarray
     """[estimator, step, pair]."""
     errors: np.ndarray
-    """[3, estimator]: over episodes, the sums of e^0, e and e², with e = |estimate - exact|²."""
+    """[3, estimator]: over batches, the sums of 1, e and e², with e the mean |estimate - exact|².
+    Batches are independent, where episodes that share a baseline are not."""
+    envs: int
+    coupling: np.ndarray
+    """[estimator]: the weight of each other episode of the batch in an episode's baseline."""
 
     @staticmethod
-    def around(exact: np.ndarray, estimators: int) -> "Moments":
-        return Moments(exact, np.zeros((estimators, *exact.shape)), np.zeros((3, estimators)))
+    def around(exact: np.ndarray, baselines: list[str], envs: int) -> "Moments":
+        sums, errors = np.zeros((len(baselines), *exact.shape)), np.zeros((3, len(baselines)))
+        return Moments(exact, sums, errors, envs, (np.array(baselines) == "mean") / (envs - 1))
 
     @property
     def episodes(self) -> int:
-        return int(self.errors[0, 0])
+        return int(self.errors[0, 0]) * self.envs
 
     def add(
         self, by_step: np.ndarray, states: np.ndarray, lengths: np.ndarray, first_pair: np.ndarray
@@ -37,14 +42,19 @@ class Moments(NamedTuple):
         """Take in the first `len(lengths)` episodes of [estimator, action, step, episode]."""
         errors = np.full((len(by_step), len(lengths)), np.square(self.exact).sum())
         _add(self, by_step, states, lengths, first_pair, errors)
-        self.errors[:] += [(errors**power).sum(1) for power in range(3)]
+        by_batch = errors.reshape(len(errors), -1, self.envs).mean(2)
+        self.errors[:] += [(by_batch**power).sum(1) for power in range(3)]
 
     def squared_distances(self) -> np.ndarray:
         return np.array([np.square(sums / self.episodes - self.exact).sum() for sums in self.sums])
 
     def variances(self) -> np.ndarray:
-        count = self.episodes
-        return np.maximum(self.errors[1] - count * self.squared_distances(), 0) / (count - 1)
+        scatter = np.maximum(self.errors[1] / self.errors[0] - self.squared_distances(), 0)
+        return scatter * self.episodes / (self.episodes - 1)
+
+    def covariances(self) -> np.ndarray:
+        """An episode's with the rest of its batch. Like its variance, it adds to a mean's noise."""
+        return self.coupling * [np.square(sums / self.episodes).sum() for sums in self.sums]
 
     def judge(
         self, mdp: MDP, length: float, accuracy: float, unseen: float, unit: float
@@ -52,22 +62,23 @@ class Moments(NamedTuple):
         """`unseen` is the length of the gradient that comes from rewards too rare to sample."""
         from scipy.special import stdtrit
 
-        count = self.episodes
+        count, batches = self.episodes, self.errors[0, 0]
         # No Gaussian error is longer than this many times its root mean square more often than a
         # one-dimensional one is, so the intervals hold whatever the covariance.
-        reach = stdtrit(count - 1, (1 + LEVEL) / 2)
-        _, mean_error, mean_square = self.errors / count
-        spreads = np.sqrt(np.maximum(mean_square - mean_error**2, 0) / (count - 1))
-        parts = np.sqrt(self.squared_distances()), self.variances(), spreads, self.sums
-        for distance, variance, spread, sums in zip(*parts, strict=True):
-            noise = math.sqrt(variance / count)
+        reach = stdtrit(batches - 1, (1 + LEVEL) / 2)
+        _, mean_error, mean_square = self.errors / batches
+        spreads = np.sqrt(np.maximum(mean_square - mean_error**2, 0) / (batches - 1))
+        parts = np.sqrt(self.squared_distances()), self.variances(), self.covariances(), spreads
+        for sums, distance, variance, covariance, spread in zip(self.sums, *parts, strict=True):
+            noise = math.sqrt((variance + covariance) / count)
             margin = reach * noise + unseen + SINGLE_PRECISION * (length + math.sqrt(variance))
             bias = Interval(max(distance - margin, 0), distance + margin)
             doubt = reach * (spread + (2 * distance + noise) * noise)
             high = math.inf if unseen > noise else variance + doubt
             variances = Interval(max(variance - doubt, 0), high)
             proven = math.sqrt(max(distance**2 - noise**2, 0)) if bias.low > 0 else 0
-            needed = _episodes(proven, variance, accuracy * length)
+            cases = zip((proven, *bias), np.add((variance, *variances), covariance), strict=True)
+            needed, *ends = (_episodes(*case, accuracy * length) for case in cases)
             yield Estimator(
                 float(distance / length),
                 Interval(*(float(end / length) for end in bias)),
@@ -75,7 +86,7 @@ class Moments(NamedTuple):
                 float(variance * unit**2),
                 Interval(*(float(end * unit**2) for end in variances)),
                 int(needed) if math.isfinite(needed) else None,
-                Interval(*map(_episodes, bias, variances, [accuracy * length] * 2)),
+                Interval(*ends),
                 mdp.by_action(sums * (unit / count), 0.0),
             )
 

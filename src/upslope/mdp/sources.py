@@ -1,6 +1,8 @@
 """What a MODEL argument can name: a built-in model, a file, or a Gymnasium id."""
 
 import os
+import re
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +12,15 @@ from upslope.core.files import PathLike
 if TYPE_CHECKING:
     from upslope.mdp.model import MDP
 
-BUILT_IN = ("star-grid", "river-swim", "inventory")
-"""Each is the function of that name in `examples`."""
+BUILT_IN = {
+    "star-grid": "examples",
+    "river-swim": "examples",
+    "inventory": "examples",
+    "deep-sea": "hard_examples",
+    "shooter": "hard_examples",
+}
+"""Each is the function of that name in that module."""
+_SIZED = re.compile(r"(river-swim|inventory|deep-sea|shooter)-([0-9]{1,20})")
 
 MAP_SUFFIXES = (".txt", ".map", ".grid")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".arrow", ".arr", ".feather", ".ipc")
@@ -22,7 +31,11 @@ def is_model(name: object) -> bool:
     if not isinstance(name, str | os.PathLike):
         return False
     suffixes = (".npz", *MAP_SUFFIXES, *_TABLE_SUFFIXES)
-    return name in BUILT_IN or Path(name).suffix.lower() in suffixes
+    return (
+        name in BUILT_IN
+        or bool(_SIZED.fullmatch(str(name)))
+        or Path(name).suffix.lower() in suffixes
+    )
 
 
 def open_model(model: "MDP | PathLike") -> "MDP":
@@ -36,10 +49,10 @@ def open_model(model: "MDP | PathLike") -> "MDP":
             f"A model is an MDP, a name or a path, not a {type(model).__name__}; "
             "build one with MDP.from_arrays, from_frame or from_env."
         )
-    if model in BUILT_IN:
-        from upslope.mdp import examples
-
-        built: MDP = getattr(examples, str(model).replace("-", "_"))()
+    name, *size = sized.groups() if (sized := _SIZED.fullmatch(str(model))) else [model]
+    if isinstance(name, str) and name in BUILT_IN:
+        module = import_module(f"upslope.mdp.{BUILT_IN[name]}")
+        built: MDP = getattr(module, name.replace("-", "_"))(*map(int, size))
         return built
     if is_model(model) or Path(model).is_file():
         return MDP.read(model)
