@@ -12,7 +12,7 @@ from upslope import InputError
 from upslope.core.tables import read_table
 from upslope.online.columns import LEVELS, Columns, clean
 from upslope.online.scaling import fit_scaling, scale_rows
-from upslope.online.table_rows import FieldReader
+from upslope.online.table_rows import ClassReader, FieldReader
 
 
 def fields_of(**columns):
@@ -69,6 +69,18 @@ def test_a_column_is_numbers_or_strings_by_its_majority():
         {"code": "x", "doors": 4},
         {"size": 3, "code": "y"},
     ]
+
+
+def test_wide_digits_and_hard_spaces_are_read_as_plain_ones():
+    found = fields_of(size=["\uff11.\uff15", "2"], city=["La\u00a0Paz", "La Paz"])
+    assert found == [{"size": 1.5, "city": "La Paz"}, {"size": 2, "city": "La Paz"}]
+
+
+@pytest.mark.parametrize("variant", ["Spam", "spam.", "\uff53pam"])
+def test_one_class_typed_in_two_ways_is_refused(variant):
+    table = read_table({"y": ["a", "A", "spam", variant]})
+    with pytest.raises(InputError, match=r"row 4, column 'y' .* an earlier row has 'spam'"):
+        ClassReader("y").names(table)
 
 
 @pytest.mark.parametrize("cell", ["1,200", "$5", "12%", "inf"])

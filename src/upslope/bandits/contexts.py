@@ -19,8 +19,12 @@ TUNING_NEWS = 0.2
 """The share of rows that are new when hyperparameters are chosen again."""
 UNPREDICTED = 9.0
 """The surprise of a reward that came before there was a model."""
+
 # The default rule's scores; see `turn_to_prospects`.
-NOISE_SHARE, HEADROOM, LOCAL_DITHER, LEVEL_DITHER = 0.7, 1.0, 0.0025, 0.3
+HEADROOM = 1.0  # the margin to beat, in standard deviations of reward
+NOISE_SHARE = 0.7  # less of it favours arms that are little known
+LOCAL_DITHER = 0.0025  # randomness per variance of the prediction
+LEVEL_DITHER = 0.3  # and per variance of the arm's overall level
 
 Model = KernelModel | LinearModel
 

@@ -235,7 +235,7 @@ class _Terms(NamedTuple):
         low, high = float(self.rewards.min()), float(self.rewards.max())
         if is_yes_or_no := np.isin(self.rewards, (0, 1)).all():
             low, high = 0.0, 1.0
-        # Unequal shares follow earlier rewards. In simulation that costs up to 3 points of coverage.
+        # Unequal shares follow earlier rewards, which in simulation costs 3 points of coverage.
         risk = (1 - LEVEL) / (2 if np.ptp(self.shares) else 1)
         quantile = float(stdtrit(rows - 1, 1 - risk / 2))
         unknown = float(self.shares @ self.uncovered) * (high - low)

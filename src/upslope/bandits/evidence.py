@@ -13,8 +13,8 @@ import numpy as np
 CONSTANT, LINEAR, SMOOTH, NOISE, SHARPNESS, RELEVANCE = range(6)
 
 # A normal prior on the logarithms of the five parameters above, and of each relevance.
-PRIOR_MEANS = np.log([0.3, 0.5, 0.25, 0.3, 1.5, 1.0])
-PRIOR_SPREADS = np.array([1.0, 1.5, 2.0, 1.5, 0.3, 0.4])
+PRIOR_MEANS = np.log([0.3, 0.5, 0.1, 0.3, 1.5, 1.0])
+PRIOR_SPREADS = np.array([1.0, 1.0, 2.0, 1.5, 0.3, 0.4])
 # Noise never vanishes: repeated rows would otherwise teach the model to interpolate.
 LEAST_NOISE, NUGGET = 0.03, 0.06
 STEPS = 8

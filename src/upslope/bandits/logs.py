@@ -16,7 +16,7 @@ from upslope.bandits.learner import Arm
 from upslope.core.errors import InputError, check_number
 from upslope.core.tables import Table, TableSource, read_table
 from upslope.online.columns import LARGEST, Example
-from upslope.online.table_rows import FieldReader, as_names
+from upslope.online.table_rows import ClassReader, FieldReader, as_names
 
 MOST_ARMS = 10_000
 
@@ -50,7 +50,9 @@ def read_table_log(
     parts = as_names(action)
     named = [*parts, reward, *([] if isinstance(probability, Real) else [str(probability)])]
     table = read_table(source, expect=named)
-    labels = pl.select(pl.concat_str([table.labels(part) for part in parts], separator="+"))
+    labels = pl.select(
+        pl.concat_str([ClassReader(part).names(table) for part in parts], separator="+")
+    )
     arms = labels.to_series().unique().sort()
     if len(arms) > MOST_ARMS:
         raise InputError(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from upslope.core.tables import TableSource
 
-EXAMPLE_ROWS = 3000
+EXAMPLE_ROWS, MOST_STEPS = 3000, 10**7
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,27 +85,15 @@ def replay(
     generated patients who each need one of four treatments.
     """
     random = np.random.default_rng(check_count("seed", seed, 0))
-    steps = None if steps is None else check_count("steps", steps)
+    steps = None if steps is None else check_count("steps", steps, 1, MOST_STEPS)
     if (table is None) != (label is None):
         raise InputError("Give a table and its label column together, or neither.")
     contexts: Iterable[Fields]
     if label is None:
         arms = list(TREATMENTS)
-        contexts, labels = prescribing(min(steps or EXAMPLE_ROWS, 10**6), random)
+        contexts, labels = prescribing(steps or EXAMPLE_ROWS, random)
     else:
-        from upslope.core.tables import read_table
-        from upslope.online.table_rows import FieldReader
-
-        rows = read_table(table, expect=[label])
-        order = (np.arange(len(rows)) if in_order else random.permutation(len(rows)))[:steps]
-        classes = rows.labels(label)
-        arms, labels = classes.unique(maintain_order=True).to_list(), classes[order].to_list()
-        if len(arms) > MOST_CLASSES:
-            raise InputError(
-                f"Column {label!r} has {len(arms):,} different values, and the limit is "
-                f"{MOST_CLASSES:,}; name a column of classes."
-            )
-        contexts = FieldReader(rows, leave_out=[label], ignore=ignore).fields(rows, order)
+        arms, contexts, labels = _read(table, label, ignore, None if in_order else random, steps)
 
     bandit = Bandit(arms, rule, seed=seed, epsilon=epsilon, half_life=half_life)
     rewards = np.zeros(len(labels), dtype=bool)
@@ -117,3 +105,27 @@ def replay(
             progress(step, len(labels), f"{step:,} rows")
     commonest = np.unique(labels, return_counts=True)[1].max()
     return Replay(rule, arms, rewards, float(commonest / len(labels)))
+
+
+def _read(
+    source: "TableSource",
+    label: str,
+    ignore: Sequence[str],
+    shuffler: np.random.Generator | None,
+    steps: int | None,
+) -> tuple[list[str], Iterable[Fields], list[str]]:
+    from upslope.core.tables import read_table
+    from upslope.online.table_rows import ClassReader, FieldReader
+
+    table = read_table(source, expect=[label])
+    classes = ClassReader(label).names(table)
+    if (count := classes.n_unique()) > MOST_CLASSES:
+        raise InputError(
+            f"Column {label!r} has {count:,} different values, and the limit is "
+            f"{MOST_CLASSES:,}; name a column of classes."
+        )
+    order = (np.arange(len(table)) if shuffler is None else shuffler.permutation(len(table)))[
+        :steps
+    ]
+    contexts = FieldReader(table, leave_out=[label], ignore=ignore).fields(table, order)
+    return classes.unique(maintain_order=True).to_list(), contexts, classes[order].to_list()

@@ -1,6 +1,7 @@
 """A classifier that predicts an example, is told its class, and learns."""
 
 import math
+import sys
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,12 +43,14 @@ class OnlineClassifier:
     >>> model.predict_one("Call 0900 456 to win")
     'spam'
 
-    The method names are River's, so that its metrics and evaluators accept the model.
+    The method names are River's, and its evaluators accept a model made after River is imported.
     """
 
     _supervised = _multiclass = True  # for River
 
     def __init__(self) -> None:
+        if river := sys.modules.get("river.base"):  # its evaluators test for its own base class
+            river.Classifier.register(type(self))
         self._classes: dict[Label, int] = {}
         self._text_fields = {TEXT_FIELD}
         self._table, self._blend = margins.new_table(), margins.new_blend()
@@ -77,14 +80,11 @@ class OnlineClassifier:
             reading = self._reading(reading.example)
         example, (slots, values), row, features, scores, _ = reading
         self._last = None
+        if not isinstance(example, str):
+            self._learn_columns(example, row, features, label)
         self.examples += 1
         margins.learn_margins(self._table, slots, values, scores, label)
         margins.learn_blend(self._blend, scores, label)
-        if not isinstance(example, str):
-            row = self._with_new_columns(example, row)
-            if row is not None:
-                features = self._experts.recent.scale(row) if features is None else features
-                self._experts.learn(row, features, label)
 
     def linear_features(self, x: Any) -> Sparse:
         """The example as hashed grams and scaled numbers: what a linear model is given."""
@@ -119,8 +119,9 @@ class OnlineClassifier:
 
     def _add_class(self, y: object) -> int:
         label = y.item() if isinstance(y, np.generic) else y
-        is_number = isinstance(label, int | float) and math.isfinite(label)
-        if not isinstance(label, str | int | float) or not (is_number or isinstance(label, str)):
+        if not (
+            isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label))
+        ):
             raise InputError(f"A label is a string, a finite number or a bool, not {y!r}.")
         if len(self.classes) == MOST_CLASSES:
             raise InputError(
@@ -181,31 +182,38 @@ class OnlineClassifier:
             fields.append(packed("", " ".join(sorted(names))))
         return b"".join(fields)
 
-    def _with_new_columns(self, example: Example, row: np.ndarray | None) -> np.ndarray | None:
-        """The example's row, after giving columns to its numbers and categories that lack one."""
-        columns = self._experts.recent.columns
+    def _learn_columns(
+        self, example: Example, row: np.ndarray | None, features: np.ndarray | None, label: int
+    ) -> None:
+        """Give columns to the numbers and categories that lack one, and teach the table experts."""
+        recent, columns = self._experts.recent, self._experts.recent.columns
         if isinstance(example, np.ndarray):
             columns.admit(example)
         elif new := self._new_fields(example):
             columns.admit(new)
-        if len(columns.blank) != (0 if row is None else len(row)):
-            return columns.row(example)
-        return row
+        if row is None or features is None or len(row) < len(columns.blank):
+            row = columns.row(example)
+            features = recent.scale(row)
+        if len(row):
+            self._experts.learn(row, features, label)
 
     def _new_fields(self, fields: Fields) -> Fields:
-        columns, new = self._experts.recent.columns, {}
+        columns = self._experts.recent.columns
+        new: Fields = {}
         # Dicts that each use few of many keys are word counts or the like, and stay hashed.
         has_room = len(columns.numbers) < len(fields) + SPARE_COLUMNS
         for name in columns.unknown(fields):
-            value = fields[name]
-            if isinstance(value, str) and (len(value) > 40 or value.count(" ") > 2):
+            if not isinstance(value := fields[name], str):
+                if has_room:
+                    new[name] = value
+            elif len(value) > 40 or value.count(" ") > 2:
                 self._text_fields.add(name)
-            if name not in self._text_fields if isinstance(value, str) else has_room:
+            elif name not in self._text_fields:
                 new[name] = value
         return dict(list(new.items())[: MOST_COLUMNS - len(columns.blank)])
 
 
 def _same(left: Example | str, right: Example | str) -> bool:
-    if type(left) is not type(right):
-        return False
-    return left.tobytes() == right.tobytes() if isinstance(left, np.ndarray) else left == right  # type: ignore[union-attr]
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        return left.tobytes() == right.tobytes()
+    return type(left) is type(right) and left == right

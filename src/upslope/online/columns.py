@@ -25,6 +25,8 @@ def clean(raw: object) -> Example:
     """Check an example, and return it as flat fields without the missing ones, or as a vector."""
     if isinstance(raw, np.ndarray) and raw.dtype.kind in "fiub":
         vector = raw.astype(np.float64).ravel()
+        if len(vector) > MOST_COLUMNS:
+            raise InputError(f"An array has at most {MOST_COLUMNS:,} numbers, not {len(vector):,}.")
         if (position := _first_too_large(vector)) >= 0:
             raise _too_large(str(position), vector[position])
         return vector

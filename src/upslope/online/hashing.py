@@ -35,7 +35,7 @@ _inlined = allocation_free(forceinline=True)
 def packed(name: str, text: str) -> bytes:
     """One field for `hash_texts`; several are joined."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
+        text = unicodedata.normalize("NFKC", text)
     text = text.strip()
     return b"%b\xff%b\xff%b\xff" % (
         name.encode("utf-8", "replace"),

@@ -9,8 +9,8 @@ from upslope.online.compiling import allocation_free
 from upslope.online.hashing import SLOT_BITS
 
 MOST_CLASSES = 1000
-HASHED, LOGISTIC, VOTE, LOG_VOTE, PROBABILITY = range(5)
-"""Rows of scores by class: four experts' (texts have only the first), and their blend."""
+HASHED, LOGISTIC, VOTE, LOG_VOTE, WIDE_VOTE, PROBABILITY = range(6)
+"""Rows of scores by class: the experts' (texts have only the first), and their blend."""
 EXPERTS = PROBABILITY
 WEIGHT, EVIDENCE = range(2)
 STIFFNESS = 0.1
@@ -23,7 +23,7 @@ def new_table() -> np.ndarray:
 
 def new_blend() -> np.ndarray:
     """The experts' weights, and below them their covariance."""
-    return np.vstack([[2.0, 0.5, 1.0, 0.5], np.eye(EXPERTS)])
+    return np.vstack([[2.0, 0.5, 1.0, 0.5, 0.5], np.eye(EXPERTS)])
 
 
 @allocation_free()

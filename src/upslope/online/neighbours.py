@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-VOTERS = 16
+from upslope.online.margins import LOG_VOTE, VOTE, WIDE_VOTE
+
+VOTERS = 24
 PROBES = 200
 """Rows on which the relevance of features is measured."""
 
@@ -31,10 +33,10 @@ class Neighbours:
             points[:, :count] = (features * relevance).T
         return cls(relevance, points, np.pad(labels, (0, capacity - count)), count)
 
-    def vote(self, features: np.ndarray, shares: np.ndarray, logs: np.ndarray) -> None:
-        """Add each class's share of the vote to `shares`, and write a damped logarithm of it."""
+    def vote(self, features: np.ndarray, scores: np.ndarray) -> None:
+        """Fill in the classes' shares of a vote by the very nearest, and of one by more rows."""
         size = min(self.written, len(self.labels))
-        _vote(self.points, self.labels, size, features * self.relevance, shares, logs)
+        _vote(self.points, self.labels, size, features * self.relevance, scores)
 
     def learn(self, features: np.ndarray, label: int) -> None:
         place = self.written % len(self.labels)
@@ -59,8 +61,7 @@ def _vote(
     labels: np.ndarray,
     size: int,
     query: np.ndarray,
-    shares: np.ndarray,
-    logs: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     squares = _distances(points, size, query)
     nearest, voters = np.full(VOTERS, np.float32(1e30)), np.zeros(VOTERS, np.int64)
@@ -72,15 +73,16 @@ def _vote(
                 rank -= 1
             nearest[rank], voters[rank] = square, labels[place]
     count = min(size, VOTERS)
-    bandwidth = 0.15 * nearest[count // 2] + 1e-12
+    bandwidth = 0.15 * nearest[count // 3] + 1e-12
     total = 0.0
     for rank in range(count):
         weight = math.exp((nearest[0] - nearest[rank]) / bandwidth)
-        shares[voters[rank]] += weight
+        scores[VOTE, voters[rank]] += weight
+        scores[WIDE_VOTE, voters[rank]] += 4 * (count - rank) / (count * (count + 1))
         total += weight
-    for label in range(len(shares)):
-        shares[label] /= total
-        logs[label] = math.log(shares[label] + 0.02)
+    for label in range(scores.shape[1]):
+        scores[VOTE, label] /= total
+        scores[LOG_VOTE, label] = math.log(scores[VOTE, label] + 0.02)
 
 
 @njit(cache=True, fastmath=True)

@@ -123,17 +123,17 @@ def _examples(
 ) -> Iterator[tuple[Fields | str, Label]]:
     # Imported here so that a program which reads no table does not wait for Polars.
     from upslope.core.tables import read_batches
-    from upslope.online.table_rows import FieldReader
+    from upslope.online.table_rows import ClassReader, FieldReader
 
-    reader = None
+    reader, classes = None, ClassReader(label)
     as_known = {str(name): name for name in known}  # "1" in a file is the 1 that a model knows
     for batch in read_batches(table, expect=[label]):
         reader = reader or FieldReader(batch, leave_out=[label], ignore=ignore)
         if not reader.columns:
             raise InputError(f"{batch.name} has no column to predict {label!r} from.")
-        labels, cells = batch.labels(label).to_list(), batch.frame[batch.column(label)]
+        labels, cells = classes.names(batch).to_list(), batch.frame[batch.column(label)]
         if cells.dtype.is_integer() or cells.dtype.to_python() in (bool, float):
             labels = cells.to_list()
         for fields, y in zip(reader.fields(batch), labels, strict=True):
             text = fields.get(TEXT_FIELD) if len(fields) == 1 else None
-            yield text if isinstance(text, str) else fields, as_known.get(y, y)
+            yield text if isinstance(text, str) else fields, as_known.get(str(y), y)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from upslope.online import logistic
-from upslope.online.margins import LOG_VOTE, LOGISTIC, VOTE
+from upslope.online.margins import LOGISTIC
 from upslope.online.neighbours import Neighbours
 from upslope.online.recent import RecentRows
 from upslope.online.scaling import feature_ids
@@ -26,7 +26,7 @@ class TableExperts:
         """Fill in these experts' rows of `scores`."""
         if len(features):
             logistic.logits(self._weights, features, scores[LOGISTIC])
-            self._neighbours.vote(features, scores[VOTE], scores[LOG_VOTE])
+            self._neighbours.vote(features, scores)
 
     def learn(self, row: np.ndarray, features: np.ndarray, label: int) -> None:
         recent = self.recent

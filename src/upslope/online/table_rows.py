@@ -1,5 +1,6 @@
 """A table's rows as examples: numbers where a column holds numbers, and otherwise strings."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,10 +14,30 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 """What stands for a missing value in a column of numbers."""
 _DRESSED_NUMBER = r"^[-+(]?[$€£]?\s?-?(\d{1,3}([,.'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£]?\)?$"
 CELLS_AT_ONCE = 2**18
+MOST_SPELLINGS = 10_000
 
 
 def as_names(columns: str | Sequence[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
+
+
+class ClassReader:
+    """Reads a column of names, and refuses two that look like one name typed in two ways."""
+
+    def __init__(self, column: str) -> None:
+        self._column = column
+        self._spellings: dict[str, str] = {}
+
+    def names(self, table: Table) -> pl.Series:
+        names = table.labels(self._column)
+        for name in names.unique(maintain_order=True).head(MOST_SPELLINGS):
+            plain = unicodedata.normalize("NFKC", name).rstrip(".")
+            # The letters a and A are two classes.
+            first = self._spellings.setdefault(plain.casefold() if len(plain) > 2 else name, name)
+            if first != name:
+                mend = f"an earlier row has {first!r}, so spell them alike or tell them apart"
+                _refuse(table, names.name, names == name, mend)
+        return names
 
 
 class FieldReader:
@@ -52,6 +73,10 @@ class FieldReader:
         numbers = table.try_numbers(column).fill_nan(None)
         if numbers.has_nulls() or self._is_numeric.get(column) is False:
             cells = table.labels(column, allow_empty=True)
+            if not cells.str.len_bytes().equals(cells.str.len_chars()):
+                typed, cells = cells, cells.str.normalize("NFKC")  # wide digits, hard spaces
+                read = cells.set(cells == typed, None).cast(pl.Float64, strict=False)
+                numbers = numbers.fill_null(read)
             is_word = numbers.is_null() & ~cells.str.to_lowercase().is_in(MISSING)
             is_dressed = is_word & cells.str.contains(_DRESSED_NUMBER)
             numeric, words = (
