@@ -91,7 +91,7 @@ def seconds_of(command, **environment):
 
 def main():
     if len(sys.argv) > 1:
-        compare(sys.argv[1])
+        compare(Path(sys.argv[1]).absolute())
     with tempfile.TemporaryDirectory() as empty:
         first = seconds_of(FOUR_LEARNERS, NUMBA_CACHE_DIR=empty)
     print(f"{first:5.1f} s  upslope {FOUR_LEARNERS}  (the first time, with nothing compiled)")

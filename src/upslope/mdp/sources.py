@@ -31,11 +31,8 @@ def is_model(name: object) -> bool:
     if not isinstance(name, str | os.PathLike):
         return False
     suffixes = (".npz", *MAP_SUFFIXES, *_TABLE_SUFFIXES)
-    return (
-        name in BUILT_IN
-        or bool(_SIZED.fullmatch(str(name)))
-        or Path(name).suffix.lower() in suffixes
-    )
+    built_in = name in BUILT_IN or bool(_SIZED.fullmatch(str(name)))
+    return built_in or Path(name).suffix.lower() in suffixes
 
 
 def open_model(model: "MDP | PathLike") -> "MDP":
