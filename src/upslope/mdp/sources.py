@@ -46,10 +46,11 @@ def open_model(model: "MDP | PathLike") -> "MDP":
             f"A model is an MDP, a name or a path, not a {type(model).__name__}; "
             "build one with MDP.from_arrays, from_frame or from_env."
         )
-    name, *size = sized.groups() if (sized := _SIZED.fullmatch(str(model))) else [model]
+    sized = _SIZED.fullmatch(str(model))
+    name, size = (sized[1], [int(sized[2])]) if sized else (model, [])
     if isinstance(name, str) and name in BUILT_IN:
         module = import_module(f"upslope.mdp.{BUILT_IN[name]}")
-        built: MDP = getattr(module, name.replace("-", "_"))(*map(int, size))
+        built: MDP = getattr(module, name.replace("-", "_"))(*size)
         return built
     if is_model(model) or Path(model).is_file():
         return MDP.read(model)
