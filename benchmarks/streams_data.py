@@ -11,8 +11,6 @@ import polars as pl
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "streams"
 TEXTS = {"sms_spam": "label", "youtube_spam": "spam"}
 TABLES = ("pendigits", "letter", "mushroom", "spambase")
-# These come with the peers. No default was tuned on them.
-HELD_OUT = ("digits", "breast_cancer", "Bananas", "Phishing", "ImageSegments")
 
 
 def read(name: str) -> pl.DataFrame:
@@ -28,7 +26,10 @@ def texts(name: str) -> tuple[list[str], list[int]]:
 
 
 def table(name: str, seed: int = 0) -> tuple[pl.DataFrame, list[int]]:
-    """Raw columns and their classes, shuffled."""
+    """Raw columns and their classes, shuffled.
+
+    `name` is one of TABLES, or a set that comes with scikit-learn (`digits`) or River (`Bananas`).
+    """
     if name in TABLES:
         frame = read(name)
     elif name.islower():

@@ -14,6 +14,7 @@ HASHED, LOGISTIC, VOTE, LOG_VOTE, WIDE_VOTE, PROBABILITY = range(6)
 EXPERTS = PROBABILITY
 WEIGHT, EVIDENCE = range(2)
 STIFFNESS = 0.1
+LEAST_TRUST = 0.02
 
 
 def new_table() -> np.ndarray:
@@ -89,7 +90,7 @@ def learn_margins(
 
 @njit(cache=True, fastmath=True)
 def learn_blend(blend: np.ndarray, scores: np.ndarray, label: int) -> None:
-    """An online Newton step on the log loss. No expert's weight falls to zero or below."""
+    """An online Newton step on the log loss. Each expert keeps about LEAST_TRUST or more."""
     gradient, direction = np.zeros((2, EXPERTS))
     for expert in range(EXPERTS):
         for other, chance in enumerate(scores[PROBABILITY]):
@@ -100,6 +101,14 @@ def learn_blend(blend: np.ndarray, scores: np.ndarray, label: int) -> None:
             direction[i] += blend[1 + i, j] * gradient[j]
         damping += direction[i] * gradient[i]
     for i in range(EXPERTS):
-        blend[0, i] = max(blend[0, i] - direction[i] / damping, 0.02)
+        blend[0, i] -= direction[i] / damping
         for j in range(EXPERTS):
             blend[1 + i, j] -= direction[i] * direction[j] / damping
+    # Raising a weight to its floor moves the others along their covariance with it. Otherwise
+    # experts that agree would grow without end, to offset a weight that cannot turn negative.
+    for _ in range(3):
+        for i in range(EXPERTS):
+            if blend[0, i] < LEAST_TRUST:
+                lift = (LEAST_TRUST - blend[0, i]) / blend[1 + i, i]
+                for j in range(EXPERTS):
+                    blend[0, j] += lift * blend[1 + i, j]
