@@ -82,3 +82,50 @@ class Mixed(gymnasium.Env):
     def observe(self):
         items = [("level", np.array([self.level + 100], np.float32)), ("colour", self.colour)]
         return dict(items[:: -1 if self.backwards else 1])
+
+
+class Spot(gymnasium.Env):
+    """One step: say in which half of the picture the bright square is."""
+
+    action_space = Discrete(2)
+
+    def __init__(self, shape, bright=255, rows_axis=0):
+        dtype = np.uint8 if bright == 255 else np.float32
+        self.observation_space, self.rows_axis = Box(0, bright, shape, dtype), rows_axis
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = int(self.np_random.integers(2))
+        return self.observe(self.side), {}
+
+    def step(self, action):
+        return self.observe(self.side), float(action == self.side), True, False, {}
+
+    def observe(self, side):
+        picture = np.zeros_like(self.observation_space.high)
+        grid = np.moveaxis(picture, (self.rows_axis, self.rows_axis + 1), (0, 1))
+        quarter = len(grid) // 4
+        grid[quarter : 2 * quarter, 2 * quarter * side :][:, :quarter] = (
+            self.observation_space.high.max()
+        )
+        return picture
+
+
+class Recall(gymnasium.Env):
+    """The first observation shows a cue, which the last action must repeat. Action 2 is masked."""
+
+    observation_space = action_space = Discrete(3)
+    MASK = np.array([1, 1, 0], bool)
+
+    def __init__(self, delay=20):
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.steps = int(self.np_random.integers(2)), 0
+        return self.cue, {"action_mask": self.MASK}
+
+    def step(self, action):
+        assert action != 2
+        last, self.steps = self.steps == self.delay, self.steps + 1
+        return 2, float(last and action == self.cue), last, False, {"action_mask": self.MASK}

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import onnxruntime
 import pytest
-from tiny_envs import QUICK, Match, Mixed
+from tiny_envs import QUICK, Match, Mixed, Recall, Spot
 
 import upslope
 from upslope.mdp import open_model
@@ -52,6 +52,20 @@ def test_onnx_runtime_acts_as_the_policy_does(tmp_path, source, make, network):
         for found, wanted in zip(actions, expected, strict=True):
             np.testing.assert_allclose(found[row], wanted, atol=1e-5)
             assert found.dtype == np.asarray(wanted).dtype
+
+
+@pytest.mark.parametrize("make", [Recall, lambda: Spot((40, 40, 3), 1.0)])
+def test_images_and_memory_are_exported(tmp_path, make):
+    policy = upslope.train(make, steps=512, recurrent=True, **QUICK).policy
+    session = onnxruntime.InferenceSession(upslope.export(policy, out=tmp_path / "p.onnx").out)
+    space, memory = make().observation_space, np.zeros((1, 16), np.float32)
+    mask = {"action_mask": Recall.MASK} if policy.needs_mask else {}
+    space.seed(0)
+    for observation in [space.sample() for _ in range(6)]:
+        feed = {name: np.array([part]) for name, part in (mask | {"obs": observation}).items()}
+        action, value, memory = session.run(None, feed | {"memory": memory})
+        assert value[0] == pytest.approx(policy.value(observation), abs=1e-4)
+        assert action[0] == policy.act(observation, **mask)
 
 
 def test_the_command_names_inputs_and_outputs_and_overwrites_nothing(cli, tmp_path):

@@ -8,6 +8,7 @@ from upslope.deep.descent import Adam, Learner
 from upslope.deep.loss import log_probability, surrogate
 from upslope.deep.networks import Mlp
 from upslope.deep.product import product
+from upslope.deep.settings import Settings
 from upslope.envs.actions import Actions
 from upslope.envs.layout import Layout
 from upslope.envs.observations import Observations
@@ -17,7 +18,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def agent_for(actions):
-    return Agent.build(Spaces(Observations(Layout("real", (3,))), actions), (8,), False, None)
+    return Agent.build(Spaces(Observations(Layout("real", (3,))), actions), Settings(hidden=(8,)))
 
 
 def test_masked_log_probabilities_and_entropy_match_scipy():

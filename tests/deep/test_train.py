@@ -24,7 +24,7 @@ SHOP = f"{Path(__file__).parents[2] / 'examples' / 'shop.py'}"
     [
         ("CartPole-v1", 475, {"steps": 100_000}),
         ("CartPole-v1", 250, {"steps": 200_000, "algo": "a2c"}),
-        ("CartPole-v1", 250, {"steps": 200_000, "algo": "reinforce"}),
+        ("CartPole-v1", 400, {"steps": 200_000, "algo": "reinforce"}),
         ("Pendulum-v1", -200, {"steps": 400_000}),
         ("MountainCar-v0", -130, {"steps": 500_000, "curious": True}),
     ],
@@ -99,7 +99,7 @@ def test_nothing_is_written_without_out(tmp_path, monkeypatch):
 
 
 def test_tuples_of_discrete_observations():
-    policy = upslope.train("Blackjack-v1", steps=30_000, episodes=0).policy
+    policy = upslope.train("Blackjack-v1", steps=80_000, episodes=0).policy
     assert (policy.act((21, 5, 0)), policy.act((8, 10, 0))) == (0, 1)
 
 

@@ -46,7 +46,7 @@ def test_any_spaces_survive_json_and_give_legal_actions(observation_space, actio
     observation_space.seed(0)
     raw = found.observations.flatten_each([observation_space.sample() for _ in range(9)])
     assert found.observations.holds(raw).all()
-    agent, random = Agent.build(found, (4,), False, None), np.random.default_rng(0)
+    agent, random = Agent.build(found, upslope.Settings(hidden=(4,))), np.random.default_rng(0)
     decision = agent.decider(agent.initial(random))(raw.T, None, 5 * agent.draw_noise(random, 9))
     assert all(map(action_space.contains, found.actions.to_each_env(decision.actions)))
 

@@ -48,5 +48,5 @@ def install_hint(extra: str) -> str:
 def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
-    except ImportError:
-        raise InputError(f"{module} is not installed: {install_hint(extra)}") from None
+    except ImportError as error:
+        raise InputError(f"Cannot import {module} ({error}): {install_hint(extra)}") from error

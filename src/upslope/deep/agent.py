@@ -8,6 +8,7 @@ import numpy as np
 
 from upslope.core.errors import InputError
 from upslope.deep.networks import Array, Mlp, Network
+from upslope.deep.settings import Settings
 from upslope.envs.spaces import Spaces
 
 LARGEST_FEATURE = 10.0
@@ -24,6 +25,9 @@ class Scale(NamedTuple):
     mean: Array
     std: Array
 
+    def restore(self, standardised: Array) -> Array:
+        return self.mean + self.std * standardised
+
 
 class Weights(NamedTuple):
     """All that a policy needs beside its `Agent`."""
@@ -38,37 +42,54 @@ class Decision(NamedTuple):
     actions: Array
     """A row of indices for each choice, then the controls, yet to be stretched and clipped."""
     outputs: Array
-    """The logits or means that they were chosen from."""
+    """The logits or means that they were chosen from; from a shared network, then the standardised
+    values and the new memory."""
 
 
 @dataclass(frozen=True)
 class Agent:
     spaces: Spaces
-    actor: Network
-    critic: Network
+    actor: Any
+    critic: Network | None
+    """None where the actor is a `SharedNetwork`, which also gives the values."""
     streams: int
     """The kinds of reward that the critic predicts: the true one, then novelty if curious."""
 
     @staticmethod
     def build(
-        spaces: Spaces, hidden: tuple[int, ...], curious: bool, network: Callable[..., Any] | None
+        spaces: Spaces, settings: Settings, network: Callable[..., Any] | None = None
     ) -> "Agent":
-        inputs, streams = spaces.observations.features, 1 + curious
+        seen, streams, hidden = spaces.observations, 1 + settings.curious, settings.hidden
+        inputs, active = seen.features, seen.numbers + len(seen.counts)
 
         def make(outputs: int) -> Network:
             if network is None:
-                return Mlp(
-                    (inputs, *hidden, outputs),
-                    spaces.observations.numbers + len(spaces.observations.counts),
-                )
+                return Mlp((inputs, *hidden, outputs), active)
             from upslope.deep.own_network import OwnNetwork
 
             return OwnNetwork(network, inputs, outputs)
 
-        agent = Agent(spaces, make(spaces.actions.size), make(streams), streams)
-        if (size := agent.actor.size + agent.critic.size) > MOST_PARAMETERS:
+        if settings.curious and not inputs:
+            raise InputError("curious needs numbers or categories to count, not only an image.")
+        if not (seen.image or settings.recurrent):
+            agent = Agent(spaces, make(spaces.actions.size), make(streams), streams)
+        elif network is not None:
+            raise InputError("A network of your own takes a vector: no image, and not recurrent.")
+        else:
+            from upslope.deep.shared_network import SharedNetwork, choose_convolutions
+
+            convolutions = choose_convolutions(seen.image, settings.cnn == "nature")
+            memory, outputs = (
+                settings.recurrent * (hidden or (64,))[-1],
+                spaces.actions.size + streams,
+            )
+            shared = SharedNetwork(
+                seen.image, convolutions, inputs, active, hidden, memory, outputs
+            )
+            agent = Agent(spaces, shared, None, streams)
+        if (size := agent.actor.size * (2 if agent.critic else 1)) > MOST_PARAMETERS:
             raise InputError(
-                f"The networks have {size:,} parameters and the limit is {MOST_PARAMETERS:,}; "
+                f"The networks have about {size:,} parameters and the limit is {MOST_PARAMETERS:,}; "
                 "choose narrower hidden layers."
             )
         return agent
@@ -77,12 +98,26 @@ class Agent:
     def curious(self) -> bool:
         return self.streams > 1
 
+    @property
+    def memory(self) -> int:
+        return 0 if self.critic else self.actor.memory
+
+    def no_memories(self, copies: int) -> np.ndarray | None:
+        return np.zeros((self.memory, copies), np.float32) if self.memory else None
+
+    def memory_in(self, outputs: Array) -> Array | None:
+        return outputs[-self.memory :] if self.memory else None
+
+    def values_in(self, outputs: Array) -> Array:
+        """A shared network's standardised values."""
+        return outputs[self.spaces.actions.size :][: self.streams]
+
     def initial(self, random: np.random.Generator) -> Weights:
         """The actor's vector ends with the log standard deviation of each real-valued action."""
         log_std = np.full(len(self.spaces.actions.low), INITIAL_LOG_STD)
         return Weights(
             np.concatenate([self.actor.initial(random), log_std], dtype=np.float32),
-            self.critic.initial(random),
+            self.critic.initial(random) if self.critic else np.zeros(0, np.float32),
             Scale(*np.zeros((2, self.spaces.observations.size, 1), np.float32)),
             Scale(*np.zeros((2, self.streams, 1), np.float32)),
         )
@@ -126,8 +161,8 @@ class Agent:
         normal = random.standard_normal((*leading, len(actions.low), samples), np.float32)
         return np.concatenate([-np.log(waits + np.float32(1e-30)), normal], axis=-2)
 
-    def decider(self, weights: Weights) -> Callable[[Array, Array | None, Array | None], Decision]:
-        """(raw observations, masks, noise) -> actions; with no noise, the most likely ones.
+    def decider(self, weights: Weights) -> Callable[..., Decision]:
+        """The function that draws actions or, with no noise, takes the most likely ones.
 
         Gumbel noise added to logits makes their argmax a draw from the softmax.
         """
@@ -137,10 +172,16 @@ class Agent:
         network, actions = self.actor.bind(parameters), self.spaces.actions
         spread = xp.concatenate([xp.ones((actions.logits, 1), np.float32), xp.exp(log_std)])
 
-        def decide(raw: Array, masks: Array | None, noise: Array | None) -> Decision:
-            drawn = outputs = network(featurize(raw))
+        def decide(
+            raw: Array, masks: Array, noise: Array, frames: Array = None, memory: Array = None
+        ) -> Decision:
+            if self.critic:
+                drawn = outputs = network(featurize(raw))
+            else:
+                outputs = network(featurize(raw), frames, memory)
+                drawn = outputs[: actions.size]
             if noise is not None:
-                drawn = outputs + (spread * noise if actions.low else noise)
+                drawn = drawn + (spread * noise if actions.low else noise)
             if actions.counts:
                 chosen = actions.by_choice(drawn, masks, -np.inf).argmax(1)
                 controls = drawn[actions.logits :]
@@ -151,8 +192,16 @@ class Agent:
 
         return decide
 
-    def values(self, weights: Weights, raw: Array) -> Array:
+    def values(
+        self, weights: Weights, raw: Array, frames: Array = None, memory: Array = None
+    ) -> Array:
         """[streams, samples], in the rewards' own units."""
-        features = self.featurizer(weights.observation_scale)(raw)
-        mean, std = weights.value_scale
-        return mean + std * self.critic.bind(weights.critic)(features)
+        if self.critic:
+            standard = self.critic.bind(weights.critic)(
+                self.featurizer(weights.observation_scale)(raw)
+            )
+        else:
+            standard = self.values_in(
+                self.decider(weights)(raw, None, None, frames, memory).outputs
+            )
+        return weights.value_scale.restore(standard)

@@ -24,7 +24,13 @@ def assess(
 ) -> Assessment:
     """Judge each step of `rollout` by `rewards` [streams, T, E]."""
     agent, raw, gamma = recipe.agent, rollout.observations, knobs.gamma
-    values = agent.values(weights, raw.reshape(len(raw), -1)).reshape(rewards.shape)
+    if agent.critic:
+        values = agent.values(weights, raw.reshape(len(raw), -1))
+    else:
+        values = weights.value_scale.restore(
+            agent.values_in(rollout.outputs).reshape(len(rewards), -1)
+        )
+    values = values.reshape(rewards.shape)
     next_is_live = jnp.concatenate([rollout.live[1:], jnp.zeros_like(rollout.live[:1])])
     continues = next_is_live & ~rollout.ended
     rewards = jnp.where(rollout.live, rewards, 0)
@@ -49,15 +55,17 @@ def _value_cut_offs(
 
     Such rows are few, so each round takes one per copy; valuing every s' would double the work.
     """
-    times = jnp.arange(len(cut_off))[:, None]
+    times, copies = jnp.arange(len(cut_off))[:, None], jnp.arange(cut_off.shape[1])
 
     def one_per_copy(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         waiting, filled = carry
         latest = jnp.where(waiting, times, 0).max(0)
-        raw = jnp.take_along_axis(rollout.next_observations, latest[None, None], 1, mode="clip")
-        served = waiting & (times == latest)
-        return waiting & ~served, jnp.where(
-            served, agent.values(weights, raw[:, 0])[:, None], filled
+        raw, outputs = (
+            part[:, latest, copies] for part in (rollout.next_observations, rollout.outputs)
         )
+        frames = None if rollout.next_frames is None else rollout.next_frames[latest, copies]
+        values = agent.values(weights, raw, frames, agent.memory_in(outputs))
+        served = waiting & (times == latest)
+        return waiting & ~served, jnp.where(served, values[:, None], filled)
 
     return lax.while_loop(lambda carry: carry[0].any(), one_per_copy, (cut_off, next_values))[1]

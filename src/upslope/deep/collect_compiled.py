@@ -1,23 +1,19 @@
 """Experience from a compiled environment: many updates, rollouts included, in one program."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from upslope.core.errors import InputError
-from upslope.deep.agent import Agent, Weights
-from upslope.deep.compiled.protocol import CompiledEnv, as_key, start_shapes
+from upslope.deep.compiled.protocol import CompiledEnv, start_shapes
+from upslope.deep.compiled.unroll import Draws, Episodes, collect
 from upslope.deep.metrics import Report
-from upslope.deep.packing import pack, unpack
 from upslope.deep.recipe import Knobs, Recipe
-from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import Program, compile_program, on_devices
 from upslope.deep.settings import MOST_STEPS, Settings
 from upslope.deep.streams import Stream, generator
@@ -29,23 +25,6 @@ WORK_PER_CALL = 2**30
 DRAFT_WORK = 2**29
 """A run with `stop_at` may be over in less time than tuning its program takes, so it does this
 much (samples times epochs times parameters, about 0.2 s) on a draft."""
-
-
-class Episodes(NamedTuple):
-    """The episodes under way, with a copy in each column."""
-
-    states: Any
-    ages: Any
-    """Steps so far; -1 asks for a fresh start."""
-
-
-class Draws(NamedTuple):
-    """One update's randomness. NumPy draws it faster than XLA, with nothing to compile."""
-
-    noise: Any
-    keys: Any
-    """[T + 1, 2, E, 2]: bits for each copy's reset and step."""
-    order: Any
 
 
 class CompiledCollector:
@@ -74,7 +53,9 @@ class CompiledCollector:
         states = jax.tree.map(
             lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start_shapes(env)
         )
-        self.initial = Episodes(states, np.full(settings.envs, -1, np.int32))
+        self.initial = Episodes(
+            states, np.full(settings.envs, -1, np.int32), recipe.agent.no_memories(settings.envs)
+        )
 
     def advance(
         self, state: State, episodes: Episodes, done: int, most: int
@@ -110,7 +91,7 @@ class CompiledCollector:
             Draws(
                 self._recipe.agent.draw_noise(random, self._block, length, envs),
                 bits.view(np.uint32),
-                self._recipe.draw_orders(random, self._block, length * envs),
+                self._recipe.draw_orders(random, self._block, length, envs),
             ),
             self._recipe.paired,
         )
@@ -166,74 +147,3 @@ def _program(static: _Static, recipe: Recipe) -> Program:
         return lax.while_loop(unfinished, iterate, (state, episodes, span[0], reports))
 
     return compile_program(train, recipe.paired)
-
-
-def collect(
-    env: CompiledEnv,
-    agent: Agent,
-    weights: Weights,
-    episodes: Episodes,
-    draws: Draws,
-    horizon: Array,
-    budget: Array | None,
-) -> tuple[Episodes, Rollout]:
-    """Continue `episodes` for at most `budget` steps; with None, play one new episode per copy."""
-    envs = draws.noise.shape[-1]
-    decide, actions = agent.decider(weights), agent.spaces.actions
-
-    layout: list[Rollout] = []
-
-    def each(function: Callable[..., Any], in_axes: Any = -1) -> Callable[..., Any]:
-        return jax.vmap(function, in_axes, out_axes=-1)
-
-    def typed(states: Any) -> Any:
-        return jax.tree.map(lambda new, old: new.astype(old.dtype), states, episodes.states)
-
-    def observe(states: Any) -> Array:
-        return each(lambda state: agent.spaces.observations.flatten(env.observe(state), jnp))(
-            states
-        )
-
-    def step(carry: tuple[Episodes, Array], drawn: Any) -> Any:
-        (states, ages), allowance = carry
-        noise, bits, restarts = drawn
-        raw, masks = observe(states), each(env.action_mask)(states)
-        chosen, outputs = decide(raw, masks, noise)
-        following, rewards, terminated = each(env.step, (-1, 0, 0))(
-            states, actions.to_env(chosen), as_key(bits)
-        )
-        following, terminated = typed(following), terminated.astype(bool)
-        live, ended = allowance > 0, terminated | (ages + 1 >= horizon)
-        row = Rollout(
-            raw,
-            masks,
-            chosen,
-            outputs,
-            rewards.astype(jnp.float32),
-            observe(following),
-            terminated,
-            ended,
-            live,
-        )
-        layout.append(row)
-        moved = _select(
-            ended, Episodes(restarts, jnp.zeros_like(ages)), Episodes(following, ages + 1)
-        )
-        allowance = allowance - 1 if budget is not None else jnp.where(ended, 0, allowance)
-        return (_select(live, moved, Episodes(states, ages)), allowance), pack(row)
-
-    # Start states are drawn for all steps at once, which keeps the sequential loop short.
-    starts = typed(jax.vmap(each(env.reset, 0))(as_key(draws.keys[:, 0])))
-    fresh = Episodes(jax.tree.map(lambda part: part[-1], starts), jnp.zeros(envs, jnp.int32))
-    if budget is None:
-        episodes, allowance = fresh, jnp.ones(envs, jnp.int32)
-    else:
-        episodes = _select(episodes.ages < 0, fresh, episodes)
-        allowance = (budget - jnp.arange(envs, dtype=jnp.int32) + envs - 1) // envs
-    drawn = (draws.noise, draws.keys[:-1, 1], jax.tree.map(lambda part: part[:-1], starts))
-    (episodes, _), rows = lax.scan(step, (episodes, allowance), drawn)
-    return episodes, unpack(lax.optimization_barrier(jnp.moveaxis(rows, 0, 1)), layout[0])
-
-
-def _select(which: Array, chosen: Episodes, otherwise: Episodes) -> Episodes:
-    return jax.tree.map(partial(jnp.where, which), chosen, otherwise)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from upslope.core.errors import UpslopeError
 from upslope.deep.agent import Weights
 from upslope.deep.metrics import Report, gave
+from upslope.deep.player import Player
 from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
 from upslope.deep.runtime import compile_program, on_devices
@@ -19,6 +20,21 @@ from upslope.deep.update import State, update
 from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
 
 _SHORTEST_PADDING = 32
+
+
+class _Row(NamedTuple):
+    """One step of the copies or, zipped, all of them."""
+
+    stepped: Any
+    seen: Any
+    masks: Any
+    memory: Any
+    actions: Any
+    outputs: Any
+    arrivals: Any
+    rewards: Any
+    terminated: Any
+    ended: Any
 
 
 class PythonCollector:
@@ -34,6 +50,7 @@ class PythonCollector:
         self._copies = make_copies(settings.envs)
         self._knobs = on_devices(Knobs.of(settings), recipe.paired)
         self._started = False
+        self._memory = recipe.agent.no_memories(settings.envs)
         self._rows = 0 if recipe.whole_episodes else settings.rollout
 
     def advance(
@@ -52,7 +69,7 @@ class PythonCollector:
         random = generator(seed, Stream.TRAINING, done)
         weights, steps = jax.tree.map(np.asarray, (state.weights, state.steps))
         rollout = self._collect(weights, random, int(steps))
-        orders = recipe.draw_orders(random, 1, rollout.live.size)
+        orders = recipe.draw_orders(random, 1, *rollout.live.shape)
         state, diagnostics = _program(recipe)(
             self._knobs, state, rollout, None if orders is None else orders[0]
         )
@@ -64,21 +81,23 @@ class PythonCollector:
 
     def _collect(self, weights: Weights, random: np.random.Generator, steps: int) -> Rollout:
         copies, agent, whole = self._copies, self._recipe.agent, self._recipe.whole_episodes
-        envs, decide = self._settings.envs, agent.decider(weights)
+        envs, player = self._settings.envs, Player(agent, weights, self._memory)
         chunk = _SHORTEST_PADDING if whole else self._settings.rollout
         active = copies.ready if whole else copies.ready[: self._settings.steps - steps]
-        rows: list[tuple[Any, ...]] = []
+        rows: list[_Row] = []
         while active and (whole or len(rows) < chunk):
             if len(rows) % chunk == 0:
                 noise = agent.draw_noise(random, chunk, envs)
             if (index := copies.broken(active)) is not None:
                 at = max(steps - len(active) + index + 1, 0)
                 raise UpslopeError(f"{gave(agent.spaces.observations.fault)} at step {at:,}.")
-            raw = copies.observations.copy()
+            seen, memory = copies.observations.copy(), player.memory
             masks = None if copies.masks is None else copies.masks.copy()
-            actions, outputs = decide(*copies.columns(), noise[len(rows) % chunk])
-            step = copies.step(active, actions)
-            rows.append((active, raw, masks, actions.T, outputs.T, copies.arrivals(), *step))
+            decision = player.act(*copies.columns(), noise[len(rows) % chunk])
+            step = copies.step(active, decision.actions)
+            rows.append(_Row(active, seen, masks, memory, *decision, copies.arrivals(), *step))
+            if memory is not None:
+                player.remember_only([index for index in active if index not in step.ended])
             steps += len(active)
             if whole:
                 active = [index for index in active if index not in step.ended]
@@ -91,20 +110,20 @@ class PythonCollector:
             # Each length compiles anew, so lengths only grow, and by large strides.
             self._rows = min(max(4 * len(rows), _SHORTEST_PADDING), copies.limit or LONGEST_EPISODE)
             self._recipe.check_batch_size(self._rows * envs)
-        return _as_rollout(rows, self._rows, envs, copies.masks)
+        self._memory = player.memory
+        return _as_rollout(rows, self._rows, copies)
 
 
-def _as_rollout(
-    rows: list[tuple[Any, ...]], length: int, envs: int, latest_masks: np.ndarray | None
-) -> Rollout:
-    stepped, raw, masks, actions, outputs, following, rewards, terminated, ended = zip(
-        *rows, strict=True
-    )
+def _as_rollout(rows: list[_Row], length: int, copies: Copies) -> Rollout:
+    steps, envs = _Row(*zip(*rows, strict=True)), copies.count
 
-    def by_column(parts: Any, dtype: np.typing.DTypeLike) -> np.ndarray:
-        """[T][E, size] -> [size, length, E]"""
-        stacked = np.array(parts, dtype).transpose(2, 0, 1)
-        return np.pad(stacked, ((0, 0), (0, length - len(rows)), (0, 0)), mode="edge")
+    def stacked(parts: Any) -> np.ndarray:
+        """[T][...] -> [length, ...]"""
+        return np.array([*parts, *[parts[-1]] * (length - len(rows))])
+
+    def by_column(parts: Any) -> np.ndarray:
+        """[T][size, E] -> [size, length, E]"""
+        return stacked(parts).swapaxes(0, 1).astype(np.float32)
 
     def flags(copies_by_time: Any) -> np.ndarray:
         table = np.zeros((length, envs), bool)
@@ -112,7 +131,7 @@ def _as_rollout(
         table[times, [index for copies in copies_by_time for index in copies]] = True
         return table
 
-    live = flags(stepped)
+    live = flags(steps.stepped)
 
     def at_live(values: Any, dtype: np.typing.DTypeLike) -> np.ndarray:
         table = np.zeros((length, envs), dtype)
@@ -120,18 +139,26 @@ def _as_rollout(
             table[live] = [value for row in values for value in row]
         return table
 
-    if latest_masks is not None:  # some environments give a mask only now and then
-        masks = tuple(np.ones_like(latest_masks) if mask is None else mask for mask in masks)
+    masks = None
+    if copies.masks is not None:  # some environments give a mask only now and then
+        given = [np.ones_like(copies.masks) if mask is None else mask for mask in steps.masks]
+        masks = stacked(given).transpose(2, 0, 1)
+    (raw, frames), (next_raw, next_frames) = (
+        copies.spaces.observations.unzip(stacked(part)) for part in (steps.seen, steps.arrivals)
+    )
     return Rollout(
-        by_column(raw, np.float32),
-        None if latest_masks is None else by_column(masks, bool),
-        by_column(actions, np.float32),
-        by_column(outputs, np.float32),
-        at_live(rewards, np.float32),
-        by_column(following, np.float32),
-        at_live(terminated, bool),
-        flags(ended),
+        raw.transpose(2, 0, 1),
+        masks,
+        by_column(steps.actions),
+        by_column(steps.outputs),
+        at_live(steps.rewards, np.float32),
+        next_raw.transpose(2, 0, 1),
+        at_live(steps.terminated, bool),
+        flags(steps.ended),
         live,
+        None if steps.memory[0] is None else by_column(steps.memory),
+        frames,
+        next_frames,
     )
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from jax import Array, lax
 
 from upslope.deep.packing import pack, unpack
+from upslope.deep.runtime import add_halves, own_half
 
 LONGEST_GRADIENT = 0.5
 
-Loss = Callable[[Array, Any], tuple[Array, Any]]
-"""(parameters, samples along the last axis) -> the mean loss, and anything to report."""
+Loss = Callable[..., tuple[Array, Any]]
+"""(parameters, samples along the last axis[, frames]) -> the mean loss, and anything to report."""
 
 
 class Adam(NamedTuple):
@@ -43,15 +44,20 @@ class Learner(NamedTuple):
 
 
 def draw_orders(
-    random: np.random.Generator, rounds: int, samples: int, minibatch: int, piece: int
+    random: np.random.Generator,
+    rounds: int,
+    samples: int,
+    minibatch: int,
+    piece: int,
+    lanes: int = 1,
 ) -> np.ndarray:
     """[rounds, minibatches, pieces, size]: a fresh shuffle for each round.
 
     Minibatches are of equal size, padded with the index `samples`, and are cut into pieces of at
-    most `piece`. NumPy shuffles several times faster than XLA's sort.
+    most `piece`, as many for each of `lanes`. NumPy shuffles several times faster than XLA sorts.
     """
     minibatches = -(-samples // minibatch)
-    pieces = -(-samples // (minibatches * piece))
+    pieces = lanes * -(-samples // (minibatches * piece * lanes))
     size = -(-samples // (minibatches * pieces))
     indices = np.minimum(np.arange(minibatches * pieces * size), samples)
     orders = random.permuted(np.tile(indices, (rounds, 1)), axis=1)
@@ -59,14 +65,24 @@ def draw_orders(
 
 
 def descend(
-    loss: Loss, learner: Learner, data: Any, order: Array | None, lr: Array
+    loss: Loss,
+    learner: Learner,
+    data: Any,
+    order: Array | None,
+    lr: Array,
+    frames: Array | None = None,
+    split: bool = False,
 ) -> tuple[Learner, Any]:
-    """Step on each minibatch in `order`, or once on all of `data`; also give the last report."""
+    """Step on each minibatch in `order`, or once on all of `data`; also give the last report.
+
+    `frames` has samples along its first axis. With `split`, two devices share each minibatch.
+    """
+    pictures = () if frames is None else (frames,)
     gradient_of = jax.grad(loss, has_aux=True)
 
     if order is None:
         # Not clipped: shrinking only the long gradients would bias REINFORCE's estimate.
-        gradient, report = gradient_of(learner.parameters, data)
+        gradient, report = gradient_of(learner.parameters, data, *pictures)
         return learner.step(gradient, lr), report
 
     # One row per sample makes a minibatch a single gather; the extra row of zeros pads.
@@ -76,10 +92,13 @@ def descend(
         def add_piece(total: Array, indices: Array) -> tuple[Array, Any]:
             rows = table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
             samples = unpack(lax.optimization_barrier(rows.T), data)
-            gradient, report = gradient_of(learner.parameters, samples)
+            shown = (part.at[indices].get(mode="clip") for part in pictures)
+            gradient, report = gradient_of(learner.parameters, samples, *shown)
             return total + gradient / len(pieces), report
 
-        gradient, reports = lax.scan(add_piece, jnp.zeros_like(learner.parameters), pieces)
+        mine = own_half(pieces) if split else pieces
+        gradient, reports = lax.scan(add_piece, jnp.zeros_like(learner.parameters), mine)
+        gradient = add_halves(gradient) if split else gradient
         gradient *= jnp.minimum(1, LONGEST_GRADIENT * lax.rsqrt(gradient @ gradient))
         return learner.step(gradient, lr), reports
 

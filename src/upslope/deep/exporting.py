@@ -43,8 +43,9 @@ def export(
 ) -> Export:
     """Write an ONNX model from a batch of raw observations to actions ready for `env.step`.
 
-    Inputs are `obs`, then `step` and `action_mask` if the policy needs them. Outputs are `action`
-    and `value`. A `Dict` or `Tuple` space gives one name for each part, such as `obs.position`.
+    Inputs are `obs`, then `step`, `memory` and `action_mask` if the policy needs them. Outputs are
+    `action`, `value` and `next_memory`.
+    A `Dict` or `Tuple` space gives one name for each part, such as `obs.position`.
     """
     onnx = import_extra("onnx", "onnx")
     from upslope.deep.onnx_graph import to_onnx
@@ -61,6 +62,8 @@ def export(
     }
     if observations.horizon:
         inputs["step"] = ((), "int64")
+    if agent.memory:
+        inputs["memory"] = ((agent.memory,), "float32")
     if policy.needs_mask:
         inputs["action_mask"] = ((sum(actions.counts),), "bool")
     outputs = {
@@ -69,22 +72,29 @@ def export(
     }
 
     def flat(given: dict[str, Any]) -> Any:
-        observation = observations.layout.build(given[name] for name in names)
-        return observations.flatten(
-            jnp.stack([observation, given["step"]]) if observations.horizon else observation, jnp
-        )
+        seen = observations.layout.build(given[name] for name in names)
+        seen = jnp.stack([seen, given["step"]]) if observations.horizon else seen
+        return observations.flatten(seen, jnp), observations.frame(seen, jnp)
 
     def act(*arrays: Any) -> list[Any]:
         given, weights = (
             dict(zip(inputs, arrays, strict=True)),
             jax.tree.map(jnp.asarray, policy.weights),
         )
-        raw = jax.vmap(flat, out_axes=1)(given)
-        masks = given["action_mask"].T if policy.needs_mask else None
-        chosen = actions.to_env(agent.decider(weights)(raw, masks, None).actions)
-        return [*actions.layout.take(chosen), agent.values(weights, raw)[0]]
+        raw, frames = jax.vmap(flat, out_axes=(1, 0))(given)
+        masks, memory = (
+            given[name].T if name in given else None for name in ("action_mask", "memory")
+        )
+        chosen, computed = agent.decider(weights)(raw, masks, None, frames, memory)
+        if agent.critic:
+            values = agent.values(weights, raw)
+        else:
+            values = weights.value_scale.restore(agent.values_in(computed))
+        remembered = [computed[-agent.memory :].T] if agent.memory else []
+        return [*actions.layout.take(actions.to_env(chosen)), values[0], *remembered]
 
-    model = to_onnx(act, inputs, outputs | {"value": "float32"})
+    outputs |= dict.fromkeys(["value", "next_memory"][: 1 + bool(agent.memory)], "float32")
+    model = to_onnx(act, inputs, outputs)
     with atomic_path(path) as scratch:
         onnx.save(model, scratch)
 

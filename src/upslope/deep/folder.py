@@ -134,8 +134,14 @@ def find_network(network: NetworkSource) -> Callable[..., Any] | None:
     return load_callable(network) if isinstance(network, str) else network
 
 
+def _saved_settings(saved: Archive) -> Settings:
+    """Not checked again: a value that a later release would refuse must still open."""
+    given = saved.header["settings"]
+    return Settings(**given | {"hidden": tuple(given["hidden"])})
+
+
 def saved_agent(saved: Archive, network: NetworkSource) -> Agent:
-    header, settings = saved.header, saved.header["settings"]
+    header = saved.header
     if header["own_network"] != (network is not None):
         raise InputError(
             "This run has a network of your own; name it again with network= (--network)."
@@ -143,10 +149,8 @@ def saved_agent(saved: Archive, network: NetworkSource) -> Agent:
             else "This run has the default network; leave network out."
         )
     spaces = Spaces.from_dict(header["spaces"])
-    agent = Agent.build(
-        spaces, tuple(settings["hidden"]), settings["curious"], find_network(network)
-    )
-    if agent.critic.size != saved.arrays["state.weights.critic"].size:
+    agent = Agent.build(spaces, _saved_settings(saved), find_network(network))
+    if agent.critic and agent.critic.size != saved.arrays["state.weights.critic"].size:
         raise InputError("That network does not have the shape that this run was trained with.")
     return agent
 
@@ -165,9 +169,5 @@ def load(directory: PathLike, network: NetworkSource = None) -> Policy:
         Scale(part(f"{of}_scale.mean"), part(f"{of}_scale.std")) for of in ("observation", "value")
     )
     weights = Weights(part("actor"), part("critic"), *scales)
-    # Not checked again: a value that a later release would refuse must still open.
-    settings = Settings(
-        **saved.header["settings"] | {"hidden": tuple(saved.header["settings"]["hidden"])}
-    )
     origin, needs_mask = Origin(**saved.header["env"]), bool(saved.arrays["tally.masked"])
-    return Policy(saved_agent(saved, network), weights, origin, settings, needs_mask)
+    return Policy(saved_agent(saved, network), weights, origin, _saved_settings(saved), needs_mask)

@@ -33,6 +33,15 @@ class CriticSamples(NamedTuple):
     weight: Array
 
 
+class SharedSamples(NamedTuple):
+    """With memory, a column is a whole sequence: its rows are those of T steps."""
+
+    actor: ActorSamples
+    targets: Array
+    memory: Array | None
+    keep: Array | None
+
+
 def actor_loss(agent: Agent, scale: Scale, clip: ArrayLike, entropy_weight: ArrayLike) -> Loss:
     """It reports, for each sample, whether it counts, its log ratio and its entropy."""
     featurize = agent.featurizer(scale)
@@ -40,22 +49,61 @@ def actor_loss(agent: Agent, scale: Scale, clip: ArrayLike, entropy_weight: Arra
     def loss(parameters: Array, samples: ActorSamples) -> tuple[Array, Array]:
         network, log_std = agent.split_actor(parameters)
         outputs = agent.actor.bind(network, product)(featurize(samples.observations))
-        new, entropy = log_probability(agent, outputs, log_std, samples.masks, samples.actions)
-        log_ratio, weight = new - samples.old_log_probability[0], samples.weight[0]
-        gain = surrogate(log_ratio, samples.credit[0], clip) + entropy_weight * weight * entropy
-        return -gain.mean(), jnp.stack([weight > 0, log_ratio, entropy])
+        return _policy_term(agent, outputs, log_std, samples, clip, entropy_weight)
 
     return loss
 
 
 def critic_loss(agent: Agent, scale: Scale) -> Loss:
-    featurize = agent.featurizer(scale)
+    featurize, critic = agent.featurizer(scale), agent.critic
+    assert critic is not None
 
     def loss(parameters: Array, samples: CriticSamples) -> tuple[Array, None]:
-        values = agent.critic.bind(parameters, product)(featurize(samples.observations))
-        return 0.5 * (samples.weight * (values - samples.targets) ** 2).mean(), None
+        values = critic.bind(parameters, product)(featurize(samples.observations))
+        return _value_term(values, samples.targets, samples.weight), None
 
     return loss
+
+
+def shared_loss(agent: Agent, scale: Scale, clip: ArrayLike, entropy_weight: ArrayLike) -> Loss:
+    featurize = agent.featurizer(scale)
+
+    def loss(
+        parameters: Array, given: SharedSamples, frames: Array | None = None
+    ) -> tuple[Array, Array]:
+        samples, targets, memory, keep = given
+        if keep is not None:
+            samples, targets = jax.tree.map(
+                lambda part: part.reshape(len(part) // len(keep), keep.size), (samples, targets)
+            )
+            frames = (
+                None if frames is None else frames.swapaxes(0, 1).reshape(-1, *frames.shape[2:])
+            )
+        network, log_std = agent.split_actor(parameters)
+        outputs = agent.actor.bind(network)(featurize(samples.observations), frames, memory, keep)
+        own = outputs[: agent.spaces.actions.size]
+        policy, report = _policy_term(agent, own, log_std, samples, clip, entropy_weight)
+        return policy + _value_term(agent.values_in(outputs), targets, samples.weight), report
+
+    return loss
+
+
+def _policy_term(
+    agent: Agent,
+    outputs: Array,
+    log_std: Array,
+    samples: ActorSamples,
+    clip: ArrayLike,
+    entropy_weight: ArrayLike,
+) -> tuple[Array, Array]:
+    new, entropy = log_probability(agent, outputs, log_std, samples.masks, samples.actions)
+    log_ratio, weight = new - samples.old_log_probability[0], samples.weight[0]
+    gain = surrogate(log_ratio, samples.credit[0], clip) + entropy_weight * weight * entropy
+    return -gain.mean(), jnp.stack([weight > 0, log_ratio, entropy])
+
+
+def _value_term(values: Array, targets: Array, weight: Array) -> Array:
+    return 0.5 * (weight * (values - targets) ** 2).mean()
 
 
 def log_probability(

@@ -63,7 +63,7 @@ class _StandIn(Agent):
     def featurizer(self, scale: Scale) -> Callable[[Array], Array]:
         return lambda raw: raw
 
-    def values(self, weights: Weights, raw: Array) -> Array:
+    def values(self, weights: Weights, raw: Array, frames: Any = None, memory: Any = None) -> Array:
         return raw
 
 

@@ -46,7 +46,7 @@ def run_trainer(
     given = checked({"gamma": world.gamma, "steps": episodes * world.horizon} | given | fixed)
     task, settings = model_task(world.mdp, given, for_training=True), choose_settings(given)
     assert task.compiled is not None
-    agent = Agent.build(task.spaces, settings.hidden, settings.curious, None)
+    agent = Agent.build(task.spaces, settings)
     state, judge = State.initial(agent, generator(settings.seed, Stream.WEIGHTS)), world.judge()
     collector = CompiledCollector(task.compiled, task.limit, Recipe.of(agent, settings), settings)
     with closing(collector):

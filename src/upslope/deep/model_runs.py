@@ -64,6 +64,8 @@ def model_task(source: Any, given: dict[str, Any], for_training: bool) -> Task:
     env_args, minimize = given.get("env_args", {}), given.get("minimize", False)
     if env_args.keys() - {"start"}:
         raise InputError('A model takes one of env_args, {"start": STATE}.')
+    if given.get("recurrent"):
+        raise InputError("A model shows its whole state, so memory adds nothing; drop recurrent.")
     mdp = open_model(source).with_details(**env_args)
     if mdp.has_costs and not minimize:
         raise InputError("This model's table lists costs; pass --minimize, or call them rewards.")
@@ -107,6 +109,8 @@ def policy_table(run: PathLike | Policy, mdp: MDP, horizon: int | None) -> np.nd
     """A run's greedy policy as probabilities [S, A], or [H, S, A] if it reads the step."""
     policy = run if isinstance(run, Policy) else load(run)
     trained, name = policy.agent.spaces, policy.origin.name
+    if policy.agent.memory:
+        raise InputError("A recurrent policy has no exact value; upslope evaluate estimates it.")
     if policy.origin.model is None:
         return _table_from_simulator(policy, mdp)
     if policy.origin.model != _fingerprint(mdp):

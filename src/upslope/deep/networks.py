@@ -32,6 +32,14 @@ class Network(Protocol):
         """The function [inputs, samples] -> [outputs, samples]. `product` may stand in for `@`."""
 
 
+def split_parameters(parameters: Array, shapes: list[tuple[int, int]]) -> list[tuple[Array, Array]]:
+    """A flat vector as each layer's weights and biases."""
+    xp = parameters.__array_namespace__()
+    ends = list(accumulate(rows * columns for rows, columns in shapes))
+    parts = map(xp.reshape, xp.split(parameters, ends[:-1]), shapes)
+    return list(zip(parts, parts, strict=True))
+
+
 @dataclass(frozen=True)
 class Mlp:
     """Tanh layers. Parameters are each layer's weights [outputs, inputs], then its biases."""
@@ -58,9 +66,7 @@ class Mlp:
 
     def bind(self, parameters: Array, product: Product = matmul) -> Callable[[Array], Array]:
         xp = parameters.__array_namespace__()
-        ends = list(accumulate(rows * columns for rows, columns in self._shapes))
-        parts = map(xp.reshape, xp.split(parameters, ends[:-1]), self._shapes)
-        *hidden, (last_weights, last_biases) = zip(parts, parts, strict=True)
+        *hidden, (last_weights, last_biases) = split_parameters(parameters, self._shapes)
 
         def forward(x: Array) -> Array:
             for weights, biases in hidden:

@@ -18,6 +18,7 @@ _SAME = {
     "tanh": "Tanh", "logistic": "Sigmoid", "erf": "Erf", "sin": "Sin", "cos": "Cos",
     "eq": "Equal", "gt": "Greater", "ge": "GreaterOrEqual", "lt": "Less", "le": "LessOrEqual",
     "and": "And", "or": "Or", "not": "Not", "copy": "Identity", "stop_gradient": "Identity",
+    "optimization_barrier": "Identity", "round": "Round",
 }  # fmt: skip
 _REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}
 
@@ -143,7 +144,7 @@ class _Graph:
             case "transpose":
                 return node("Transpose", x, perm=params["permutation"])
             case "reshape" | "squeeze" if params.get("dimensions") is None or name == "squeeze":
-                return node("Reshape", x, self._shape(shape))
+                return node("Reshape", x, self._shape(shape), allowzero=1)
             case "broadcast_in_dim":
                 added = [
                     axis for axis in range(len(shape)) if axis not in params["broadcast_dimensions"]
@@ -177,17 +178,18 @@ class _Graph:
                     axis=params["axis"],
                 )
             case "dot_general":
+                if params["dimension_numbers"] == (((1,), (0,)), ((), ())) and len(shape) == 2:
+                    return node("MatMul", x, *others)
                 return node("Einsum", x, *others, equation=_einsum(equation))
         raise InputError(f"The network uses JAX's {name}, which export cannot write as ONNX.")
 
     def _shape(self, sizes: Sequence[Any]) -> str:
-        if not all(isinstance(size, int) or str(size) == "batch" for size in sizes):
-            raise InputError(
-                "The network mixes the batch axis with others, which export cannot follow."
-            )
-        return self.node(
-            "Concat", *([size] if isinstance(size, int) else self._batch for size in sizes), axis=0
+        """A size that is some multiple of the batch becomes -1, for `Reshape` to work out."""
+        parts = (
+            self._batch if str(size) == "batch" else [size if isinstance(size, int) else -1]
+            for size in sizes
         )
+        return self.node("Concat", *parts, axis=0)
 
     def _named(self, value: Value) -> str:
         if isinstance(value, str):

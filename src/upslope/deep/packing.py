@@ -4,6 +4,7 @@ On a CPU every array that a loop writes or gathers is a kernel of its own, which
 compile and to run.
 """
 
+import math
 from typing import Any
 
 import jax
@@ -21,7 +22,7 @@ def pack(tree: Any) -> Array:
 def unpack(packed: Array, like: Any) -> Any:
     """Undo `pack(like)`, with any shape in place of `samples`. NumPy or JAX."""
     parts, structure = jax.tree.flatten(like)
-    ends = np.cumsum([part.size // part.shape[-1] for part in parts[:-1]])
+    ends = np.cumsum([math.prod(part.shape[:-1]) for part in parts[:-1]])
     pieces = zip(packed.__array_namespace__().split(packed, ends), parts, strict=True)
     shaped = (
         piece.reshape(*part.shape[:-1], *packed.shape[1:]).astype(part.dtype)

@@ -7,6 +7,7 @@ import numpy as np
 
 from upslope.core.errors import InputError
 from upslope.deep.agent import Agent, Weights
+from upslope.deep.player import Player
 from upslope.deep.settings import Settings
 from upslope.envs.observations import MISFITS
 from upslope.mdp import is_model
@@ -29,7 +30,7 @@ class Origin:
 
 
 class Policy:
-    """With the default network it runs on NumPy alone.
+    """With the default network for vectors it runs on NumPy alone.
 
     One that was trained on a model with a horizon counts its own steps since `reset`; it also
     takes `(state, step)` as an observation.
@@ -40,35 +41,46 @@ class Policy:
     ) -> None:
         self.agent, self.weights, self.origin, self.settings = agent, weights, origin, settings
         self.needs_mask = needs_mask
-        self.decide = agent.decider(weights)
+        self._player = self.player(1)
         self.reset(settings.seed)
 
+    def player(self, copies: int) -> Player:
+        """For acting in several copies at once, from the start of their episodes."""
+        return Player(self.agent, self.weights, self.agent.no_memories(copies))
+
     def reset(self, seed: int | None = None) -> None:
-        """Start an episode. With `seed`, sampled actions also start again from that seed."""
-        self._step = 0
+        """Start an episode, with nothing remembered. `seed` restarts sampled actions too."""
+        self._step, self._player.memory = 0, self.agent.no_memories(1)
         if seed is not None:
             self._random = np.random.default_rng(seed)
 
     def act(self, obs: Any, sample: bool = False, action_mask: Any = None) -> Any:
         """The most likely action for one observation or, with `sample`, a random one."""
         noise = self.agent.draw_noise(self._random, 1) if sample else None
-        chosen = self.decide(self._column(obs), self._mask(action_mask), noise).actions
+        raw, frames = self._columns(obs)
+        chosen = self._player.act(raw, self._mask(action_mask), frames, noise).actions
         self._step += 1
         return self.agent.spaces.actions.to_each_env(chosen)[0]
 
     def value(self, obs: Any) -> float:
         """The discounted return that the critic expects, in the environment's reward units."""
-        return float(self.agent.values(self.weights, self._column(obs))[0, 0])
+        return float(
+            self.agent.values(self.weights, *self._columns(obs), self._player.memory)[0, 0]
+        )
 
     def probabilities(self, obs: Any, action_mask: Any = None) -> np.ndarray:
         """The chance that `act(obs, sample=True)` gives each discrete action."""
         if not self.agent.spaces.actions.is_one_choice:
             raise InputError("probabilities needs a Discrete action space.")
-        return self.probability_columns(self._column(obs), self._mask(action_mask))[:, 0]
+        raw, frames = self._columns(obs)
+        return self.probability_columns(raw, self._mask(action_mask), frames)[:, 0]
 
-    def probability_columns(self, raw: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+    def probability_columns(
+        self, raw: np.ndarray, masks: np.ndarray | None, frames: np.ndarray | None = None
+    ) -> np.ndarray:
         """[actions, samples] for observations [size, samples]."""
-        logits = self.decide(raw, None, None).outputs.astype(float)
+        outputs = self._player.peek(raw, None, frames).outputs
+        logits = outputs[: self.agent.spaces.actions.size].astype(float)
         if masks is not None:
             logits = np.where(masks, logits, -np.inf)
         odds = np.exp(logits - logits.max(0))
@@ -77,7 +89,7 @@ class Policy:
     def __repr__(self) -> str:
         return f"<Policy for {self.origin.name}>"
 
-    def _column(self, obs: Any) -> np.ndarray:
+    def _columns(self, obs: Any) -> tuple[np.ndarray, np.ndarray | None]:
         observations = self.agent.spaces.observations
         if observations.horizon and np.size(obs) == 1:
             if self._step >= observations.horizon:
@@ -86,7 +98,7 @@ class Policy:
                 )
             obs = (*np.ravel(obs), self._step)
         try:
-            flat = observations.flatten(obs)
+            flat, frame = observations.flatten(obs), observations.frame(obs)
         except MISFITS as error:
             hint = (
                 " (env.reset returns obs and info)" if type(obs) is tuple and len(obs) == 2 else ""
@@ -96,7 +108,7 @@ class Policy:
             ) from error
         if not observations.holds(flat):
             raise InputError(f"The policy cannot act on {observations.fault}: {obs!r}.")
-        return flat[:, None]
+        return flat[:, None], None if frame is None else frame[None]
 
     def _mask(self, action_mask: Any) -> np.ndarray | None:
         if action_mask is None:

@@ -1,5 +1,6 @@
 """Settings as the compiled update takes them: those that shape it, and those that only tune it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from upslope.deep.runtime import has_spare_core
 from upslope.deep.settings import Baseline, Credit, Settings
 
 MOST_BATCH_NUMBERS = 1_000_000_000
+CPU_PIECE_PIXELS = 2**20
 CPU_PIECE = 256
 """A CPU sums a minibatch's gradient over pieces this large: they stay in its cache, and XLA
 does not hand them to threads that compete with the other network's."""
@@ -33,7 +35,7 @@ class Recipe:
     minibatch: int | None
     """None takes one step on the whole batch."""
     paired: bool = False
-    """The actor and the critic learn on a CPU device each."""
+    """Two CPU devices take a network each, or share the work on a shared one."""
 
     @staticmethod
     def of(agent: Agent, settings: Settings) -> "Recipe":
@@ -42,13 +44,22 @@ class Recipe:
         minibatch = settings.minibatch if settings.algo == "ppo" else None
         length = (settings.horizon or 1000) if settings.whole_episodes else settings.rollout
         work = agent.actor.size * settings.envs * length * settings.epochs
-        paired = work < MOST_PAIRED_WORK and has_spare_core()
+        worthwhile = (
+            work < MOST_PAIRED_WORK
+            if agent.critic
+            else minibatch and agent.spaces.observations.image
+        )
+        paired = bool(worthwhile) and has_spare_core()
         return Recipe(agent, *estimator, settings.epochs, minibatch, paired)
 
     def check_batch_size(self, samples: int) -> None:
         observations, actions = self.agent.spaces.observations, self.agent.spaces.actions
         widest = max(getattr(self.agent.actor, "widths", [observations.features]))
         numbers = samples * (widest + 2 * observations.size + 2 * actions.size + self.epochs)
+        if observations.image:  # bytes, twice; with no minibatches, also every layer's output
+            numbers += (
+                samples * math.prod(observations.image.shape) // 2 * (1 if self.minibatch else 16)
+            )
         if numbers > MOST_BATCH_NUMBERS:
             length = "horizon" if self.whole_episodes else "rollout"
             raise InputError(
@@ -57,13 +68,20 @@ class Recipe:
             )
 
     def draw_orders(
-        self, random: np.random.Generator, updates: int, samples: int
+        self, random: np.random.Generator, updates: int, length: int, envs: int
     ) -> np.ndarray | None:
         """For each update, the `order` that `descent.descend` takes."""
         if self.minibatch is None:
             return None
-        piece = CPU_PIECE if jax.default_backend() == "cpu" else self.minibatch
-        orders = descent.draw_orders(random, updates * self.epochs, samples, self.minibatch, piece)
+        piece, image = self.minibatch, self.agent.spaces.observations.image
+        if jax.default_backend() == "cpu" and (image or not self.agent.memory):
+            piece = min(CPU_PIECE, CPU_PIECE_PIXELS // math.prod(image.shape if image else ()))
+        together = length if self.agent.memory else 1  # memory needs a copy's steps in order
+        sizes = (max(1, size // together) for size in (length * envs, self.minibatch, piece))
+        lanes = 2 if self.paired and not self.agent.critic else 1
+        orders = descent.draw_orders(
+            random, updates * self.epochs, next(sizes), next(sizes), next(sizes), lanes
+        )
         return orders.reshape(updates, -1, *orders.shape[2:])
 
 

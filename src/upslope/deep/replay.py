@@ -81,7 +81,10 @@ def watch(
         raise InputError(f"out must end in .gif, not {path.name!r}.")
     policy, task = _reunite(run, env, None, env_args, network)
     with closing(task.make()) as probe:
-        if task.vector or "rgb_array" not in probe.metadata.get("render_modes", ()):
+        if (
+            not isinstance(probe, gymnasium.Env)
+            or "rgb_array" not in probe.metadata["render_modes"]
+        ):
             raise InputError(
                 f"{task.origin.name} is not one environment with render mode rgb_array."
             )
@@ -91,13 +94,14 @@ def watch(
 
     def frames(env: gymnasium.Env) -> Iterator[Image.Image]:
         copies.start([seed])
+        player = policy.player(1)
         while True:
             picture: Any = env.render()
             yield Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE)
             if ended or len(rewards) == steps:
                 return
             progress(len(rewards), min(steps, task.limit or steps), "recording")
-            step = copies.step([0], policy.decide(*copies.columns(), None).actions)
+            step = copies.step([0], player.act(*copies.columns()).actions)
             rewards.extend(step.rewards)
             ended.extend(step.ended)
 

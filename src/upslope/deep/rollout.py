@@ -24,4 +24,9 @@ class Rollout(NamedTuple):
     ended: Array
     """[T, E]: terminated, or cut off by a time limit."""
     live: Array
-    """[T, E]: a real step. The others pad the end of a column, and count nowhere."""
+    """[T, E]: a real step. The others only pad a column, and count nowhere."""
+    memories: Array | None = None
+    """[size, T, E]: what the network remembered before each step."""
+    frames: Array | None = None
+    next_frames: Array | None = None
+    """[T, E, *shape] bytes."""

@@ -96,6 +96,17 @@ def side_by_side(
     return unravel_first(both[0, : flat_first.size]), unravel_second(both[1, : flat_second.size])
 
 
+def own_half(array: jax.Array) -> jax.Array:
+    """In a paired program: the half of the first axis that falls to this device."""
+    return lax.dynamic_slice_in_dim(
+        array, lax.axis_index(_AXIS) * (len(array) // 2), len(array) // 2
+    )
+
+
+def add_halves(array: jax.Array) -> jax.Array:
+    return lax.psum(array, _AXIS)
+
+
 def has_spare_core() -> bool:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return jax.default_backend() == "cpu" and cores != 1

@@ -137,11 +137,12 @@ def _play_round(
     """An episode for each seed, sampled if there is a `random`: the returns, and the most steps."""
     active, returns = list(range(len(seeds))), [0.0] * len(seeds)
     copies.start(seeds)
+    player = policy.player(copies.count)
     for length in range(1, 1 + (copies.limit or LONGEST_EPISODE)):
         noise = None if random is None else policy.agent.draw_noise(random, copies.count)
         if copies.broken(active) is not None:
             raise UpslopeError(f"{gave(copies.spaces.observations.fault)} while being scored.")
-        step = copies.step(active, policy.decide(*copies.columns(), noise).actions)
+        step = copies.step(active, player.act(*copies.columns(), noise).actions)
         for index, reward in zip(active, step.rewards, strict=True):
             returns[index] += reward
         if step.ended:

@@ -10,6 +10,7 @@ from upslope.core.errors import InputError, check_choice, check_count, check_num
 Algo = Literal["ppo", "a2c", "reinforce"]
 Credit = Literal["total", "immediate", "to-go", "advantage"]
 Baseline = Literal["none", "mean", "value"]
+Cnn = Literal["small", "nature"]
 
 _NOT_SAVED = "<not saved: JSON cannot hold it>"
 MOST_STEPS = 2_000_000_000  # the compiled loop counts them in 32 bits
@@ -36,7 +37,7 @@ class Settings:
     minibatch: int = 256
     """Samples in each gradient step (PPO)."""
     lr: float = 6e-4
-    """The actor's first learning rate; the critic's is 6 times it. Both fall to zero."""
+    """The first learning rate; it falls to zero. A separate critic's is 6 times it."""
     gamma: float = 0.99
     """Discount. A model's own is used if it has one."""
     gae_lambda: float = 0.97
@@ -47,6 +48,10 @@ class Settings:
     """Weight of the reward for keeping discrete actions open; it falls to zero over the run."""
     hidden: tuple[int, ...] = (64, 64)
     """Widths of the hidden layers, in the actor and in the critic."""
+    cnn: Cnn = "small"
+    """The convolutions for screen-sized images; nature is about three times the work."""
+    recurrent: bool = False
+    """Let the policy remember earlier observations of the episode."""
     credit: Credit = "advantage"
     """The rewards that an action answers for. All but advantage run on whole episodes."""
     baseline: Baseline | None = None
@@ -80,7 +85,7 @@ def _as_json(value: Any) -> Any:
 PRESETS: dict[str, dict[str, Any]] = {
     "ppo": {},
     "a2c": {"rollout": 32, "epochs": 1, "lr": 1.5e-3, "entropy": 0.04},
-    "reinforce": {"epochs": 1, "lr": 5e-3, "credit": "to-go", "entropy": 0.0},
+    "reinforce": {"epochs": 1, "lr": 2.5e-3, "credit": "to-go", "entropy": 0.0},
 }
 
 _COUNTS = {
@@ -103,19 +108,18 @@ _NUMBERS: dict[str, tuple[float, ...]] = {
 }
 
 
-def choose_settings(given: dict[str, Any]) -> Settings:
-    """The preset for `algo`, changed by what was given, and checked."""
+def choose_settings(given: dict[str, Any], image_side: int = 0) -> Settings:
+    """The preset for `algo` and for the kind of network, changed by what was given, and checked."""
     given = checked(given)
-    settings = Settings(**PRESETS[given.get("algo", "ppo")] | given)
+    preset = PRESETS[given.get("algo", "ppo")] | _network_preset(Settings(**given), image_side)
+    settings = Settings(**preset | given)
     if settings.algo != "ppo":
         for name, allowed in (("epochs", 1), ("minibatch", Settings.minibatch)):
             if getattr(settings, name) != allowed:
                 raise InputError(
                     f"{settings.algo} takes one step on each whole batch; {name} is for ppo."
                 )
-    if settings.whole_episodes and settings.rollout != PRESETS[settings.algo].get(
-        "rollout", Settings.rollout
-    ):
+    if settings.whole_episodes and settings.rollout != preset.get("rollout", Settings.rollout):
         raise InputError("A batch is one whole episode per copy here; set envs, not rollout.")
     if settings.credit == "advantage":
         if settings.baseline not in (None, "value"):
@@ -129,6 +133,21 @@ def choose_settings(given: dict[str, Any]) -> Settings:
     return replace(
         settings, baseline=settings.baseline or ("mean" if settings.envs > 1 else "value")
     )
+
+
+def _network_preset(given: Settings, image_side: int) -> dict[str, Any]:
+    """A shared network costs more per sample, so PPO takes more copies and fewer epochs."""
+    preset: dict[str, Any] = {}
+    if image_side:
+        preset["hidden"] = (
+            (128,) if image_side < 36 else (512,) if given.cnn == "nature" else (256,)
+        )
+    elif given.recurrent:
+        preset["hidden"] = (64,)
+    if preset and given.algo == "ppo":
+        preset |= {"envs": 16, "rollout": 64, "gae_lambda": 0.95}
+        preset |= {"epochs": 3} if image_side else {"epochs": 4, "lr": 2e-3}
+    return preset
 
 
 def checked(given: dict[str, Any]) -> dict[str, Any]:
@@ -149,12 +168,12 @@ def _checked(name: str, value: Any) -> Any:
     if name == "hidden":
         widths = value if isinstance(value, tuple | list) else [value]
         return tuple(check_count("Each hidden width", width) for width in widths)
-    if choices := {"algo": Algo, "credit": Credit, "baseline": Baseline}.get(name):
+    if choices := {"algo": Algo, "credit": Credit, "baseline": Baseline, "cnn": Cnn}.get(name):
         check_choice(name, value, get_args(choices))
     elif name == "env_args" and not isinstance(value, dict):
         raise InputError(f"env_args must be a JSON object (a dict), not {value!r}.")
     elif name == "env_args" and _NOT_SAVED in repr(value):
         raise InputError("This run's env_args could not be saved as JSON; give them again.")
-    elif name in ("curious", "compiled", "minimize") and value not in (True, False):
+    elif name in ("curious", "compiled", "minimize", "recurrent") and value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
     return value

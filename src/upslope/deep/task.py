@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import gymnasium
 
 from upslope.core.errors import InputError
 from upslope.deep.policy import Origin, Policy
+from upslope.envs import atari
 from upslope.envs.copies import Copies
 from upslope.envs.find import find_maker
 from upslope.envs.separate import SeparateCopies, time_limit
@@ -36,13 +36,13 @@ class Task:
     """A known model scores a policy exactly, without playing."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that the task itself decides."""
-    vector: bool = False
+    make_vector: Callable[[int], Any] | None = None
+    """Where there is one, it makes all the copies; it may ignore their number."""
 
-    def copies(self, count: int, **extra: Any) -> Copies:
-        """`count` real environments, or as many as a vector environment has."""
-        if self.vector:
-            return VectorCopies(self.make(**extra), self.spaces)
-        return SeparateCopies(partial(self.make, **extra), self.spaces, count)
+    def copies(self, count: int) -> Copies:
+        if self.make_vector:
+            return VectorCopies(self.make_vector(count), self.spaces, self.limit)
+        return SeparateCopies(self.make, self.spaces, count)
 
 
 def find_task(source: Any, given: dict[str, Any], for_training: bool = False) -> Task:
@@ -55,6 +55,12 @@ def find_task(source: Any, given: dict[str, Any], for_training: bool = False) ->
         return model_task(source, given, for_training)
     env_args, horizon = given.get("env_args", {}), given.get("horizon")
     origin = Origin(_name(source), own_code=not isinstance(source, str) or ":" in source)
+    if isinstance(source, str) and source.startswith(atari.PREFIX):
+        return _atari_task(origin, env_args, horizon)
+    if isinstance(source, str) and (source.startswith("gymnax/") or source.endswith("-MinAtar")):
+        from upslope.deep.compiled.gymnax_env import GymnaxEnv
+
+        return _compiled_task(origin, GymnaxEnv(source.removeprefix("gymnax/"), env_args), horizon)
     make = find_maker(source, env_args, horizon)
     env = make()
     if _is_instance(env, "upslope.deep.compiled.protocol", "CompiledEnv"):
@@ -64,7 +70,9 @@ def find_task(source: Any, given: dict[str, Any], for_training: bool = False) ->
             spaces, envs = Spaces.of(env, "single_"), env.num_envs
         if for_training and given.get("envs", envs) != envs:
             raise InputError(f"This vector environment has {envs} copies; leave envs out.")
-        return Task(origin, spaces, make, None, settings={"envs": envs}, vector=True)
+        return Task(
+            origin, spaces, make, None, settings={"envs": envs}, make_vector=lambda _: make()
+        )
     if not isinstance(env, gymnasium.Env):
         raise InputError(
             "ENV must be a Gymnasium id, file.py:callable, a model, or a callable that returns a "
@@ -78,6 +86,17 @@ def find_task(source: Any, given: dict[str, Any], for_training: bool = False) ->
 
         compiled = find_twin(source)
     return Task(origin, spaces, make, limit, compiled)
+
+
+def _atari_task(origin: Origin, env_args: dict[str, Any], horizon: int | None) -> Task:
+    def make_vector(count: int) -> Any:
+        return atari.make_games(origin.name, count, env_args, horizon)
+
+    def make(**_: Any) -> gymnasium.Env:
+        return atari.WatchedGame(origin.name, env_args, horizon)
+
+    spaces = Spaces.of(make_vector(1), "single_")
+    return Task(origin, spaces, make, horizon or atari.LONGEST_GAME, make_vector=make_vector)
 
 
 def _compiled_task(origin: Origin, env: "CompiledEnv", horizon: int | None) -> Task:

@@ -66,14 +66,14 @@ def train(
         elif folder:
             folder.check_unused()
         given = checked(settings)
-        choose_settings(given)  # a mistake in them is named before an environment is made
         task = find_task(env, given, for_training=True)
-        chosen = choose_settings(given | task.settings)
+        image = task.spaces.observations.image
+        chosen = choose_settings(given | task.settings, min(image.grid[:2]) if image else 0)
         if saved:
             agent = saved_agent(saved, network)
             _check_same_task(saved, agent, task)
         else:
-            agent = Agent.build(task.spaces, chosen.hidden, chosen.curious, find_network(network))
+            agent = Agent.build(task.spaces, chosen, find_network(network))
         trainer = Trainer(task, agent, chosen, folder, _header(task, chosen, network is not None))
         if saved:
             trainer.restore(saved.arrays)

@@ -12,14 +12,12 @@ from jax import Array
 from upslope.deep import curiosity, scales
 from upslope.deep.agent import Agent, Scale, Weights
 from upslope.deep.batch import assess
-from upslope.deep.descent import Adam, Learner, descend
-from upslope.deep.loss import ActorSamples, CriticSamples, actor_loss, critic_loss, log_probability
+from upslope.deep.descent import Adam, Learner
+from upslope.deep.fitting import Lesson, fit_apart, fit_shared
+from upslope.deep.loss import ActorSamples, log_probability
 from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
-from upslope.deep.runtime import side_by_side
 
-CRITIC_LR_FACTOR = 6.0
-"""An actor that outruns its critic climbs the critic's errors, and a solved task comes undone."""
 VALUE_SCALE_SHARE = 0.2
 VALUE_SCALE_DECAY = 0.99
 CREDIT_SIZE_DECAY = 0.95
@@ -51,7 +49,7 @@ def update(
 ) -> tuple[State, Array]:
     """The next state, and the diagnostics of a `Report`."""
     agent = recipe.agent
-    batch = jax.tree.map(_flat, rollout)
+    batch = jax.tree.map(_flat, rollout._replace(frames=None, next_frames=None))
     live, count = batch.live, batch.live.sum(dtype=jnp.int32)
     remaining = 1 - _ratio(state.steps, knobs.steps)
 
@@ -80,33 +78,25 @@ def update(
     value_scale = _follow_targets(weights.value_scale, target_scale, state.updates, count)
     standard_targets = scales.divide(targets - value_scale.mean, value_scale.std)
 
-    lr, weight = knobs.lr * remaining, live[None] * _ratio(live.size, count)
-
-    def fit_actor(carried: tuple[Learner, Array]) -> tuple[Learner, Array]:
-        log_std = agent.split_actor(weights.actor)[1]
-        old, _ = log_probability(agent, batch.outputs, log_std, batch.masks, batch.actions)
-        samples = ActorSamples(
-            batch.observations, batch.masks, batch.actions, old[None], credit, weight
-        )
-        loss = actor_loss(agent, used_scale, knobs.clip, knobs.entropy * remaining)
-        learner, (counted, log_ratio, entropy) = descend(loss, carried[0], samples, order, lr)
-        entropy += (log_std + _UNIT_GAUSSIAN_ENTROPY).sum()
-        measures = jnp.stack([entropy, jnp.expm1(log_ratio) - log_ratio])
-        return learner, scales.divide(jnp.where(counted > 0, measures, 0).sum(1), counted.sum())
-
-    def fit_critic(learner: Learner) -> Learner:
-        samples = CriticSamples(batch.observations, standard_targets, weight)
-        return descend(
-            critic_loss(agent, used_scale), learner, samples, order, CRITIC_LR_FACTOR * lr
-        )[0]
-
-    (actor, (entropy, kl)), critic = side_by_side(
-        fit_actor,
-        (Learner(weights.actor, state.actor_adam), jnp.zeros(2, jnp.float32)),
-        fit_critic,
-        Learner(weights.critic, state.critic_adam),
-        recipe.paired,
+    log_std, chosen_from = (
+        agent.split_actor(weights.actor)[1],
+        batch.outputs[: agent.spaces.actions.size],
     )
+    old, _ = log_probability(agent, chosen_from, log_std, batch.masks, batch.actions)
+    weight = live[None] * _ratio(live.size, count)
+    samples = ActorSamples(
+        batch.observations, batch.masks, batch.actions, old[None], credit, weight
+    )
+    rates = knobs.lr * remaining, knobs.clip, knobs.entropy * remaining
+    lesson = Lesson(samples, standard_targets, used_scale, order, *rates)
+    learners = Learner(weights.actor, state.actor_adam), Learner(weights.critic, state.critic_adam)
+    actor, critic, (entropy, kl) = (
+        fit_apart(recipe, *learners, lesson)
+        if agent.critic
+        else fit_shared(recipe, *learners, lesson, rollout)
+    )
+
+    entropy += (log_std + _UNIT_GAUSSIAN_ENTROPY).sum()
     weights = Weights(actor.parameters, critic.parameters, new_scale, value_scale)
     explained = 1 - (error_scale.std[0, 0] / target_scale.std[0, 0]) ** 2
     all_weights = jnp.concatenate([part.ravel() for part in jax.tree.leaves(weights)])
@@ -142,4 +132,4 @@ def _ratio(part: Array | int, whole: Array | int) -> Array:
 
 def _flat(array: Array) -> Array:
     """[..., T, E] -> [..., samples]."""
-    return array.reshape(*array.shape[:-2], -1)
+    return array.reshape(*array.shape[:-2], math.prod(array.shape[-2:]))

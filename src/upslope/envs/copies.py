@@ -36,7 +36,7 @@ class Copies(ABC):
 
     def __init__(self, count: int, spaces: Spaces, limit: int | None) -> None:
         self.count, self.spaces, self.limit = count, spaces, limit
-        self.observations = np.zeros((count, spaces.observations.size), np.float32)
+        self.observations = spaces.observations.blank(count)
         self.masks: np.ndarray | None = None
         self.ready = list(range(count))
         """The copies that can take a real step now; never none."""
@@ -60,13 +60,14 @@ class Copies(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def columns(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """The observations and masks with a copy in each column, as an actor takes them."""
-        return self.observations.T, None if self.masks is None else self.masks.T
+    def columns(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+        """Vectors and masks with a copy in each column, and frames, as a `Player` takes them."""
+        vectors, frames = self.spaces.observations.unzip(self.observations)
+        return vectors.T, None if self.masks is None else self.masks.T, frames
 
     def broken(self, indices: Sequence[int]) -> int | None:
         """The place in `indices` of the first copy whose observation no policy should act on."""
-        held = self.spaces.observations.holds(self.observations)
+        held = self.spaces.observations.holds(self.spaces.observations.unzip(self.observations)[0])
         if np.count_nonzero(held) == len(held):
             return None
         return next((place for place, index in enumerate(indices) if not held[index]), None)

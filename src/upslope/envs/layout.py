@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Layout:
-    """One array, of real numbers or of categories, or a dict or tuple of layouts."""
+    """One array, of real numbers, categories or pixels, or a dict or tuple of layouts."""
 
-    kind: Literal["real", "discrete", "dict", "tuple"]
+    kind: Literal["real", "discrete", "image", "dict", "tuple"]
     shape: tuple[int, ...] = ()
     dtype: str = "int64"
     keys: tuple[Any, ...] = ()

@@ -1,6 +1,5 @@
 """Gymnasium's spaces as plain, hashable descriptions that a saved policy can carry."""
 
-import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,13 +8,14 @@ from gymnasium import Space, spaces
 
 from upslope.core.errors import InputError
 from upslope.envs.actions import Actions
+from upslope.envs.image import Image
 from upslope.envs.layout import Layout
 from upslope.envs.observations import Observations
 
 MOST_FEATURES = 100_000
 MOST_ACTIONS = 100_000
 _WHOLE_IN_FLOAT32 = 2**24
-_LARGEST_GRID = 4096
+MOST_PIXELS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Spaces:
                 f"{self.actions.size:,} actions; the limits are {MOST_FEATURES:,} and "
                 f"{MOST_ACTIONS:,}."
             )
-        if not (self.observations.features and self.actions.size):
+        if not (self.observations.layout.size and self.actions.size):
             raise InputError("The environment's observation or action space is empty.")
 
     def to_dict(self) -> dict[str, Any]:
@@ -39,7 +39,11 @@ class Spaces:
     @staticmethod
     def from_dict(saved: dict[str, Any]) -> "Spaces":
         def fields(part: dict[str, Any]) -> dict[str, Any]:
-            tuples = {key: tuple(item) for key, item in part.items() if isinstance(item, list)}
+            tuples: dict[str, Any] = {
+                key: tuple(item) for key, item in part.items() if isinstance(item, list)
+            }
+            if image := part.get("image"):
+                tuples["image"] = Image(**image | {"shape": tuple(image["shape"])})
             return part | tuples | {"layout": Layout.from_dict(part["layout"])}
 
         return Spaces(
@@ -59,7 +63,7 @@ class Spaces:
         if max(map(abs, seen.starts + done.starts), default=0) > _WHOLE_IN_FLOAT32 - MOST_FEATURES:
             raise InputError("Discrete spaces must start within 16 million of zero.")
         return Spaces(
-            Observations(observed, seen.counts, seen.starts),
+            Observations(observed, seen.counts, seen.starts, image=seen.image),
             Actions(acted, done.counts, done.starts, done.low, done.high),
         )
 
@@ -73,6 +77,7 @@ class _Reader:
     starts: tuple[int, ...] = ()
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
+    image: Image | None = None
 
     def read(self, space: Space) -> Layout:
         if isinstance(space, spaces.Dict):
@@ -94,12 +99,7 @@ class _Reader:
                 "MultiDiscrete, MultiBinary, Dict or Tuple."
             )
         if not self.acting:
-            if len(shape) >= 3 and math.prod(shape) > _LARGEST_GRID:
-                raise InputError(
-                    f"Observations of shape {shape} look like images, which are not supported "
-                    "yet; give a vector of features."
-                )
-            return Layout("real", shape, "float32")
+            return self._picture(space, shape) or Layout("real", shape, "float32")
         if isinstance(space, spaces.MultiBinary):
             return self._categories(space, shape, np.full(shape, 2), np.zeros(shape))
         if not np.issubdtype(space.dtype, np.floating):
@@ -109,6 +109,21 @@ class _Reader:
         self.low += tuple(space.low.ravel().tolist())
         self.high += tuple(space.high.ravel().tolist())
         return Layout("real", shape, str(space.dtype))
+
+    def _picture(self, space: Any, shape: tuple[int, ...]) -> Layout | None:
+        """A large enough grid is an image if it has channels or holds bytes, and has one range."""
+        low, high = getattr(space, "low", 0), getattr(space, "high", 1)
+        if Image.rows_axis(shape) is None or (len(shape) < 3 and space.dtype != np.uint8):
+            return None
+        ends = float(np.min(low)), float(np.max(high))
+        if ends != (np.max(low), np.min(high)) or not 0 < ends[1] - ends[0] <= 255:
+            return None  # bytes would blur it
+        if self.image or np.prod(shape) > MOST_PIXELS:
+            raise InputError(
+                f"An observation may hold one image, of up to {MOST_PIXELS:,} numbers."
+            )
+        self.image = Image(shape, *ends)
+        return Layout("image", shape, "uint8" if space.dtype == np.uint8 else "float32")
 
     def _categories(self, space: Space, shape: tuple[int, ...], counts: Any, starts: Any) -> Layout:
         self.counts += tuple(map(int, np.ravel(counts)))

@@ -14,8 +14,8 @@ from upslope.envs.spaces import Spaces
 class VectorCopies(Copies):
     """Every call steps all copies; what the unlisted ones did is dropped."""
 
-    def __init__(self, env: VectorEnv, spaces: Spaces) -> None:
-        super().__init__(env.num_envs, spaces, limit=None)
+    def __init__(self, env: VectorEnv, spaces: Spaces, limit: int | None) -> None:
+        super().__init__(env.num_envs, spaces, limit)
         self.env = env
         # Instances may share one metadata dict and overwrite each other's mode in it.
         declared = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get(
@@ -30,9 +30,11 @@ class VectorCopies(Copies):
         self._last = self.observations
 
     def start(self, seeds: Sequence[int | None]) -> None:
-        observations, info = self.env.reset(seed=seeds[0])
+        observations, info = self.env.reset(
+            seed=seeds[0] and seeds[0] // 2
+        )  # it adds a copy's number
         self._over[:] = False
-        self._show(observations, self._masks_in(info))
+        self._show(self._flat_batch(observations), self._masks_in(info))
 
     def step(self, indices: Sequence[int], actions: np.ndarray) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(
@@ -40,6 +42,7 @@ class VectorCopies(Copies):
         )
         done = np.logical_or(terminated, truncated)
         last, masks = self._flat_batch(observations), self._masks_in(info)
+        shown = last.copy()
         self._over[:] = False
         if "final_obs" in info:
             last[done] = self._flat([info["final_obs"][index] for index in np.flatnonzero(done)])
@@ -47,9 +50,12 @@ class VectorCopies(Copies):
             self._over[:] = done
         elif done.any():
             observations, info = self.env.reset(options={"reset_mask": done.copy()})
-            fresh = self._masks_in(info)  # it reports only on the copies that it reset
+            shown, fresh = (
+                self._flat_batch(observations),
+                self._masks_in(info),
+            )  # info covers only the copies that it reset
             masks = [(fresh if over else masks)[index] for index, over in enumerate(done)]
-        self._show(observations, masks)
+        self._show(shown, masks)
         self._last, stepped = last, list(indices)
         ended = [index for index in stepped if done[index]]
         return Step(
@@ -83,9 +89,9 @@ class VectorCopies(Copies):
             return list(self.env.unwrapped.action_masks())
         return list(self._call("action_masks")) if self._call else [None] * self.count
 
-    def _show(self, observations: Any, masks: list[Any]) -> None:
+    def _show(self, rows: np.ndarray, masks: list[Any]) -> None:
         # What a copy shows before a filler step is never learned from, and may be anything.
-        self.observations = self._flat_batch(observations)
+        self.observations = rows
         self.observations[self._over] = 0
         self.ready = np.flatnonzero(~self._over).tolist()
         for index, mask in enumerate(masks):

@@ -77,8 +77,12 @@ def check_shapes(env: CompiledEnv, spaces: Spaces) -> None:
         )
     if reward.shape or terminated.shape:
         raise InputError("A compiled step's reward and terminated must each be one number.")
+    seen_as = spaces.observations
     try:
-        spaces.observations.flatten(jax.tree.map(lambda part: np.zeros(part.shape), observation))
+        jax.eval_shape(
+            lambda seen: (seen_as.flatten(seen, jax.numpy), seen_as.frame(seen, jax.numpy)),
+            observation,
+        )
     except MISFITS:
         raise InputError(f"observe gives {observation}, unlike observation_space.") from None
     if mask is not None:

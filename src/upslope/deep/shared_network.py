@@ -1,0 +1,164 @@
+"""One network for the actor and the critic, where its trunk is too costly to have twice.
+
+Convolutions (for an image), then dense layers, then a GRU (for memory), then a linear head.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from upslope.deep.networks import Array, split_parameters
+from upslope.deep.product import product
+from upslope.envs.image import Image
+
+
+class Convolution(NamedTuple):
+    """`span` x `span` blocks of `stride` x `stride` pixels: a kernel of span x stride."""
+
+    span: int
+    stride: int
+    channels: int
+
+
+def choose_convolutions(image: Image | None, nature: bool) -> tuple[Convolution, ...]:
+    """Screens get the layers of Mnih et al. 2013 or, with `nature`, 2015; grids get finer ones."""
+    if image is None:
+        return ()
+    side = min(image.grid[:2])
+    if side < 36:
+        layers = [(3, 1, 16)] if side < 16 else [(2, 2, 16), (3, 1, 32)]
+    else:
+        layers = [(2, 4, 32), (2, 2, 64), (3, 1, 64)] if nature else [(2, 4, 16), (2, 2, 32)]
+        layers += [(2, 2, layers[-1][2])] * (side // 160).bit_length()
+    return tuple(Convolution(*layer) for layer in layers)
+
+
+@dataclass(frozen=True)
+class SharedNetwork:
+    image: Image | None
+    convolutions: tuple[Convolution, ...]
+    features: int
+    active_features: int
+    hidden: tuple[int, ...]
+    memory: int
+    outputs: int
+
+    @cached_property
+    def _shapes(self) -> list[tuple[int, int]]:
+        """Weights [outputs, inputs], then biases, of each layer; a GRU counts as two layers."""
+        layers, width = [], self.features
+        if self.image:
+            rows, columns, depth = self.image.grid
+            for span, stride, channels in self.convolutions:
+                layers.append((channels, (span * stride) ** 2 * depth))
+                rows, columns, depth = (
+                    rows // stride - span + 1,
+                    columns // stride - span + 1,
+                    channels,
+                )
+            width += rows * columns * depth
+        for next_width in self.hidden:
+            layers.append((next_width, width))
+            width = next_width
+        if self.memory:
+            layers += [(3 * self.memory, width), (3 * self.memory, self.memory)]
+        layers.append((self.outputs, width + self.memory))
+        return [shape for layer in layers for shape in (layer, (layer[0], 1))]
+
+    @property
+    def size(self) -> int:
+        return sum(rows * columns for rows, columns in self._shapes)
+
+    def initial(self, random: np.random.Generator) -> np.ndarray:
+        parts = [np.zeros(shape) for shape in self._shapes]
+        for layer, weights in enumerate(parts[:-2:2]):
+            active = weights.shape[1] if layer or self.image else self.active_features
+            weights += random.normal(0, ((2 if self.image else 1) / active) ** 0.5, weights.shape)
+        if self.memory:  # each unit starts out remembering for 2 to 64 steps
+            parts[-3][: self.memory, 0] = np.log(random.uniform(1, 63, self.memory))
+        return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
+
+    def bind(self, parameters: Array) -> Callable[..., Array]:
+        """`forward`, with these parameters; it takes and gives NumPy arrays if they are one."""
+        if not isinstance(parameters, np.ndarray):
+            return partial(self.forward, self.layers(parameters))
+        layers = jax.device_put(self.layers(parameters))
+        return lambda *inputs: np.asarray(_jitted_forward(self, layers, *inputs))
+
+    def layers(self, parameters: Array) -> list[tuple[Array, Array]]:
+        return split_parameters(parameters, self._shapes)
+
+    def forward(
+        self,
+        layers: list[Any],
+        x: Array,
+        frames: Array | None,
+        memory: Array | None,
+        keep: Array | None = None,
+    ) -> Array:
+        """Features [features, samples] and frames [samples, ...] -> outputs, then the new memory.
+
+        With `keep` [T, N], samples are T steps of N sequences, which begin from `memory` [size, N]
+        and forget it before each step where `keep` is false.
+        """
+        remaining = iter(layers)
+        if self.image:
+            picture = self.image.channels_last(frames)
+            for shape, layer in zip(self.convolutions, remaining, strict=False):
+                picture = jax.nn.relu(_convolve(picture, shape, *layer))
+            seen = picture.reshape(picture.shape[0], -1).T
+            x = jnp.concatenate([seen, x]) if self.features else seen
+        for _, (weights, biases) in zip(self.hidden, remaining, strict=False):
+            x = (jax.nn.relu if self.image else jnp.tanh)(product(weights, x) + biases)
+        remembered = []
+        if self.memory:
+            weights, biases = next(remaining)
+            remembered = [_remember(next(remaining), product(weights, x) + biases, memory, keep)]
+        weights, biases = next(remaining)
+        return jnp.concatenate(
+            [product(weights, jnp.concatenate([x, *remembered])) + biases, *remembered]
+        )
+
+
+_jitted_forward = jax.jit(SharedNetwork.forward, static_argnums=0)
+
+
+def _convolve(x: Array, shape: Convolution, weights: Array, biases: Array) -> Array:
+    """As patches times a matrix: XLA's own convolution is several times slower on a CPU."""
+    span, stride, channels = shape
+    count, rows, columns = x.shape[0], x.shape[1] // stride, x.shape[2] // stride
+    blocks = x[:, : rows * stride, : columns * stride].reshape(count, rows, stride, columns, -1)
+    blocks = blocks.transpose(0, 1, 3, 2, 4).reshape(count, rows, columns, -1)
+    if x.dtype == np.uint8:
+        blocks, weights = lax.optimization_barrier(blocks.astype(jnp.float32)), weights / 255
+    rows, columns = rows - span + 1, columns - span + 1
+    shifts = [blocks[:, i : i + rows, j : j + columns] for i, j in np.ndindex(span, span)]
+    patches = jnp.concatenate(shifts, axis=-1).reshape(-1, weights.shape[1])
+    return (product(patches, weights.T) + biases.T).reshape(count, rows, columns, channels)
+
+
+def _remember(
+    layer: tuple[Array, Array], driven: Array, memory: Array, keep: Array | None
+) -> Array:
+    """A GRU (Cho et al. 2014, arXiv:1406.1078); `driven` is what the inputs add to its gates."""
+
+    def step(memory: Array, driven: Array) -> Array:
+        own = jnp.split(product(layer[0], memory) + layer[1], 3)
+        given = jnp.split(driven, 3)
+        hold, read = (jax.nn.sigmoid(own[gate] + given[gate]) for gate in (0, 1))
+        return hold * memory + (1 - hold) * jnp.tanh(given[2] + read * own[2])
+
+    if keep is None:
+        return step(memory, driven)
+
+    def scanned(memory: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        return (step(jnp.where(now[1], memory, 0), now[0]),) * 2
+
+    _, memories = lax.scan(scanned, memory, (driven.reshape(-1, *keep.shape).swapaxes(0, 1), keep))
+    return memories.swapaxes(0, 1).reshape(len(memory), -1)
