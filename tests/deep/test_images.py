@@ -12,8 +12,9 @@ from upslope.deep.task import find_task
 TINY = {"envs": 4, "rollout": 16, "minibatch": 32, "hidden": (32,), "episodes": 0}
 
 
-def test_the_convolution_equals_the_ordinary_one():
-    random, (span, stride, channels) = np.random.default_rng(0), (2, 3, 5)
+@pytest.mark.parametrize("channels", [5, 40])
+def test_the_convolution_equals_the_ordinary_one(channels):
+    random, span, stride = np.random.default_rng(0), 2, 3
     x, kernel = random.normal(size=(2, 14, 17, 4)), random.normal(size=(6, 6, 4, channels))
     weights = kernel.reshape(span, stride, span, stride, 4, -1).transpose(5, 0, 2, 1, 3, 4)
     found = _convolve(

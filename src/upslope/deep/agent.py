@@ -89,8 +89,8 @@ class Agent:
             agent = Agent(spaces, shared, None, streams)
         if (size := agent.actor.size * (2 if agent.critic else 1)) > MOST_PARAMETERS:
             raise InputError(
-                f"The networks have about {size:,} parameters and the limit is {MOST_PARAMETERS:,}; "
-                "choose narrower hidden layers."
+                f"The networks have about {size:,} parameters and the limit is "
+                f"{MOST_PARAMETERS:,}; choose narrower hidden layers."
             )
         return agent
 

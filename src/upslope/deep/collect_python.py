@@ -143,9 +143,12 @@ def _as_rollout(rows: list[_Row], length: int, copies: Copies) -> Rollout:
     if copies.masks is not None:  # some environments give a mask only now and then
         given = [np.ones_like(copies.masks) if mask is None else mask for mask in steps.masks]
         masks = stacked(given).transpose(2, 0, 1)
-    (raw, frames), (next_raw, next_frames) = (
-        copies.spaces.observations.unzip(stacked(part)) for part in (steps.seen, steps.arrivals)
-    )
+
+    def unzipped(parts: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        vectors, frames = zip(*map(copies.spaces.observations.unzip, parts), strict=True)
+        return stacked(vectors), None if frames[0] is None else stacked(frames)
+
+    (raw, frames), (next_raw, next_frames) = unzipped(steps.seen), unzipped(steps.arrivals)
     return Rollout(
         raw.transpose(2, 0, 1),
         masks,

@@ -1,6 +1,7 @@
 """Minibatch gradient descent with Adam, laid out for speed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import jax
@@ -72,33 +73,39 @@ def descend(
     lr: Array,
     frames: Array | None = None,
     split: bool = False,
+    part_sizes: Sequence[int] = (),
 ) -> tuple[Learner, Any]:
     """Step on each minibatch in `order`, or once on all of `data`; also give the last report.
 
     `frames` has samples along its first axis. With `split`, two devices share each minibatch.
+    With `part_sizes`, each layer's gradient is summed by itself: XLA is very slow to join large
+    ones for every piece.
     """
     pictures = () if frames is None else (frames,)
-    gradient_of = jax.grad(loss, has_aux=True)
+    gradient_of = jax.grad(lambda parts, *rest: loss(jnp.concatenate(parts), *rest), has_aux=True)
 
     if order is None:
         # Not clipped: shrinking only the long gradients would bias REINFORCE's estimate.
-        gradient, report = gradient_of(learner.parameters, data, *pictures)
+        (gradient,), report = gradient_of([learner.parameters], data, *pictures)
         return learner.step(gradient, lr), report
 
     # One row per sample makes a minibatch a single gather; the extra row of zeros pads.
     table = jnp.pad(pack(data).T, ((0, 1), (0, 0)))
 
     def minibatch_step(learner: Learner, pieces: Array) -> tuple[Learner, Any]:
-        def add_piece(total: Array, indices: Array) -> tuple[Array, Any]:
+        parts = jnp.split(learner.parameters, list(accumulate(part_sizes)))
+
+        def add_piece(totals: list[Array], indices: Array) -> tuple[list[Array], Any]:
             rows = table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
             samples = unpack(lax.optimization_barrier(rows.T), data)
-            shown = (part.at[indices].get(mode="clip") for part in pictures)
-            gradient, report = gradient_of(learner.parameters, samples, *shown)
-            return total + gradient / len(pieces), report
+            shown = [part.at[indices].get(mode="clip") for part in pictures]
+            gradients, report = gradient_of(parts, samples, *shown)
+            return list(map(jnp.add, totals, gradients)), report
 
         mine = own_half(pieces) if split else pieces
-        gradient, reports = lax.scan(add_piece, jnp.zeros_like(learner.parameters), mine)
-        gradient = add_halves(gradient) if split else gradient
+        totals, reports = lax.scan(add_piece, list(map(jnp.zeros_like, parts)), mine)
+        gradient = jnp.concatenate(totals)
+        gradient = (add_halves(gradient) if split else gradient) / len(pieces)
         gradient *= jnp.minimum(1, LONGEST_GRADIENT * lax.rsqrt(gradient @ gradient))
         return learner.step(gradient, lr), reports
 

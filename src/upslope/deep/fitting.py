@@ -77,7 +77,14 @@ def fit_shared(
         memory, keep = rollout.memories[:, 0], jnp.roll(going_on, 1, axis=0).at[0].set(True)
     data = SharedSamples(samples, targets, memory, keep)
     actor, report = descend(
-        loss.shared_loss(agent, scale, *weights), actor, data, order, lr, frames, recipe.paired
+        loss.shared_loss(agent, scale, *weights),
+        actor,
+        data,
+        order,
+        lr,
+        frames,
+        recipe.paired,
+        agent.actor.part_sizes,
     )
     return Fitted(actor, critic, _measures(report))
 

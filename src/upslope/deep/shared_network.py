@@ -72,8 +72,12 @@ class SharedNetwork:
         return [shape for layer in layers for shape in (layer, (layer[0], 1))]
 
     @property
+    def part_sizes(self) -> list[int]:
+        return [rows * columns for rows, columns in self._shapes]
+
+    @property
     def size(self) -> int:
-        return sum(rows * columns for rows, columns in self._shapes)
+        return sum(self.part_sizes)
 
     def initial(self, random: np.random.Generator) -> np.ndarray:
         parts = [np.zeros(shape) for shape in self._shapes]
@@ -130,17 +134,30 @@ _jitted_forward = jax.jit(SharedNetwork.forward, static_argnums=0)
 
 
 def _convolve(x: Array, shape: Convolution, weights: Array, biases: Array) -> Array:
-    """As patches times a matrix: XLA's own convolution is several times slower on a CPU."""
+    """As shifts and one matrix product: XLA's own convolution is several times slower on a CPU."""
     span, stride, channels = shape
     count, rows, columns = x.shape[0], x.shape[1] // stride, x.shape[2] // stride
     blocks = x[:, : rows * stride, : columns * stride].reshape(count, rows, stride, columns, -1)
     blocks = blocks.transpose(0, 1, 3, 2, 4).reshape(count, rows, columns, -1)
     if x.dtype == np.uint8:
         blocks, weights = lax.optimization_barrier(blocks.astype(jnp.float32)), weights / 255
-    rows, columns = rows - span + 1, columns - span + 1
-    shifts = [blocks[:, i : i + rows, j : j + columns] for i, j in np.ndindex(span, span)]
-    patches = jnp.concatenate(shifts, axis=-1).reshape(-1, weights.shape[1])
-    return (product(patches, weights.T) + biases.T).reshape(count, rows, columns, channels)
+    depth, shifts = blocks.shape[-1], list(np.ndindex(span, span))
+
+    def shifted(grid: Array, down: int, right: int) -> Array:
+        return grid[:, down : down + rows - span + 1, right : right + columns - span + 1]
+
+    if channels < depth:  # shifting after the product then moves fewer numbers
+        by_shift = weights.reshape(channels, span**2, depth).T.reshape(depth, -1)
+        terms = product(blocks.reshape(-1, depth), by_shift).reshape(
+            count, rows, columns, span**2, channels
+        )
+        return sum(
+            (shifted(terms, *shift)[..., index, :] for index, shift in enumerate(shifts)),
+            biases[:, 0],
+        )
+    patches = jnp.concatenate([shifted(blocks, *shift) for shift in shifts], axis=-1)
+    found = product(patches.reshape(-1, weights.shape[1]), weights.T) + biases.T
+    return found.reshape(*patches.shape[:3], channels)
 
 
 def _remember(
