@@ -37,15 +37,28 @@ def rejax_rate(repeats, **shape):
     return {"rates": [shape["steps"] / spent for spent in seconds[1:]]}
 
 
+def atari_games(env, envs):
+    import ale_py  # noqa: F401 (it registers the games)
+    from stable_baselines3.common.env_util import make_atari_env
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    return VecFrameStack(make_atari_env(env, envs, env_kwargs={"frameskip": 1}), 4)
+
+
 def baselines_ppo(library, env, envs, rollout, minibatch, epochs, normalize=False, **settings):
     import gymnasium
     import torch
     from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
     torch.set_num_threads(settings.pop("threads", 1))
-    copies = DummyVecEnv([lambda: gymnasium.make(env, disable_env_checker=True)] * envs)
+    pixels = env.startswith("ALE/")
+    copies = (
+        atari_games(env, envs)
+        if pixels
+        else DummyVecEnv([lambda: gymnasium.make(env, disable_env_checker=True)] * envs)
+    )
     return __import__(library).PPO(
-        "MlpPolicy",
+        "CnnPolicy" if pixels else "MlpPolicy",
         VecNormalize(copies) if normalize else copies,
         n_steps=rollout,
         batch_size=minibatch,
@@ -54,8 +67,33 @@ def baselines_ppo(library, env, envs, rollout, minibatch, epochs, normalize=Fals
     )
 
 
-def baselines_rate(repeats, steps, **shape):
+def baselines_act_rate(repeats):
+    model = baselines_ppo("stable_baselines3", "CartPole-v1", 1, 64, 64, 1)
+    return act_rate(lambda obs: model.predict(obs, deterministic=True), repeats)
+
+
+def act_rate(act, repeats, calls=2000):
+    import timeit
+
+    import numpy as np
+
+    obs = np.zeros(4, np.float32)
+    return {
+        "rates": [
+            calls / spent for spent in timeit.repeat(lambda: act(obs), repeat=repeats, number=calls)
+        ]
+    }
+
+
+def baselines_rate(repeats, steps, channels_last=False, **shape):
+    import torch
+
     model = baselines_ppo(**shape)
+    if channels_last:
+        layers = model.policy.features_extractor.cnn.to(memory_format=torch.channels_last)
+        layers.register_forward_pre_hook(
+            lambda _, x: x[0].contiguous(memory_format=torch.channels_last)
+        )
     model.learn(1)
     rates = []
     for _ in range(repeats):

@@ -1,6 +1,6 @@
 """Training speed beside rejax, Stable-Baselines3 and SBX. Every figure has a process of its own.
 
-    python benchmarks/training/speed.py PEER_PYTHON [compiled] [python] [process] [footprint]
+    python benchmarks/training/speed.py PEER_PYTHON [compiled|python|process|footprint|harder] ...
 
 PEER_PYTHON is the interpreter of an environment made from ../requirements-training.txt.
 """
@@ -34,7 +34,7 @@ SOLVERS = {
 }
 
 
-def our_rate(jax_started=False, **settings):
+def our_rate(jax_started=False, repeats=REPEATS, **settings):
     """What a user gets from `upslope.train` after its first call, less the final scoring."""
     if jax_started:
         import jax
@@ -43,7 +43,7 @@ def our_rate(jax_started=False, **settings):
     import upslope
 
     rates = []
-    for seed in range(1 + REPEATS):
+    for seed in range(1 + repeats):
         started = time.perf_counter()
         run = upslope.train(seed=seed, episodes=0, **settings)
         rates.append(run.steps / (time.perf_counter() - started))
@@ -64,7 +64,7 @@ def peer_command(python, job, settings):
 
 
 def theirs(python, job, **settings):
-    return median(output_of(peer_command(python, job, settings | {"repeats": REPEATS}))["rates"])
+    return median(output_of(peer_command(python, job, {"repeats": REPEATS} | settings))["rates"])
 
 
 def compiled(python):
@@ -128,6 +128,39 @@ def whole_process(python, names=tuple(SOLVERS)):
         print(f"{kind}, {name}: median {median(times):.2f} s ({spread}), {ratio:.2f}x")
 
 
+def harder(python):
+    """Pixels, physics, and acting on one observation."""
+    from peers import act_rate
+
+    import upslope
+
+    def baselines(**job):
+        return theirs(python, "baselines_rate", library="stable_baselines3", repeats=1, **job)
+
+    shape = {"envs": 8, "rollout": 128, "minibatch": 256, "epochs": 4}
+    game = {"env": "ALE/SpaceInvaders-v5", "steps": 3072}
+    shipped, tuned = (
+        baselines(threads=2, channels_last=last, **game, **shape) for last in (False, True)
+    )
+    print(f"Space Invaders, Stable-Baselines3: {shipped:.0f}; channels last: {tuned:.0f}")
+    for name, settings in (
+        ("Nature CNN", shape | {"cnn": "nature"}),
+        ("defaults", {"steps": 6144}),
+    ):
+        rate = ours(repeats=1, **game | settings)
+        print(f"  ours, {name}: {rate:.0f}, {rate / shipped:.2f}x and {rate / tuned:.2f}x")
+    for env in ("Hopper-v5", "HalfCheetah-v5"):
+        job = {"env": env, "steps": 8192}
+        peer, rate = baselines(**job, **shape | {"epochs": 8}), ours(repeats=1, **job)
+        stock = baselines(env=env, steps=2048, envs=1, rollout=2048, minibatch=64, epochs=10)
+        print(f"{env}: ours {rate:.0f}; Stable-Baselines3 {stock:.0f}, in our shape {peer:.0f}")
+    rate = median(
+        act_rate(upslope.train("CartPole-v1", steps=1024, episodes=0).policy.act, 3)["rates"]
+    )
+    peer = theirs(python, "baselines_act_rate")
+    print(f"one action: {1e6 / rate:.1f} µs against {1e6 / peer:.1f}, {rate / peer:.1f}x")
+
+
 def footprint(_):
     times = []
     for _ in range(9):
@@ -152,6 +185,7 @@ PARTS = {
     "python": python_environments,
     "process": whole_process,
     "footprint": footprint,
+    "harder": harder,
 }
 
 if __name__ == "__main__":

@@ -87,3 +87,12 @@ def test_a_gymnax_game_trains_compiled():
     assert run.compiled
     assert run.history[-1].mean_return > 1.5 * run.history[2].mean_return
     assert run.mean_return > 0
+
+
+def test_a_lost_life_ends_credit_and_not_the_game():
+    games = find_task("ALE/Breakout-v5", {}).copies(1)
+    games.start([0])
+    steps = []
+    while not (steps and steps[-1].ended):
+        steps.append(games.step([0], np.ones((1, 1), int)))  # serve, and never move
+    assert sum(step.terminated[0] for step in steps) == 5

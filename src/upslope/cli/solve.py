@@ -32,7 +32,7 @@ def solve(
     Parameters
     ----------
     model
-        A built-in name (star-grid, river-swim, inventory), a table with the columns
+        A built-in name (star-grid, river-swim, inventory, deep-sea, shooter), a table of
         state,action,next_state,probability,reward, an .npz, a text map, or a Gymnasium id.
     gamma
         The discount. 1 sums rewards until termination.

@@ -32,7 +32,7 @@ def assess(
         )
     values = values.reshape(rewards.shape)
     next_is_live = jnp.concatenate([rollout.live[1:], jnp.zeros_like(rollout.live[:1])])
-    continues = next_is_live & ~rollout.ended
+    continues = next_is_live & ~rollout.ended & ~rollout.terminated
     rewards = jnp.where(rollout.live, rewards, 0)
     if recipe.credit == "advantage":
         following = jnp.where(continues, jnp.roll(values, -1, axis=1), 0)

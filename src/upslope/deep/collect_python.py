@@ -1,5 +1,7 @@
 """Experience from any Gymnasium environment: a loop on the host, then the compiled update."""
 
+import statistics
+import time
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -7,19 +9,24 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from upslope.core.errors import UpslopeError
+from upslope.core.errors import InputError, UpslopeError
 from upslope.deep.agent import Weights
 from upslope.deep.metrics import Report, gave
 from upslope.deep.player import Player
 from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
-from upslope.deep.runtime import compile_program, on_devices
+from upslope.deep.runtime import compile_program, cores, on_devices
 from upslope.deep.settings import Settings
 from upslope.deep.streams import Stream, environment_seeds, generator
+from upslope.deep.task import Task
 from upslope.deep.update import State, update
 from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
+from upslope.envs.spread import Call, SpreadCopies
 
 _SHORTEST_PADDING = 32
+SLOW_STEP = 1e-3
+LONG_RUN = 5.0
+"""Workers pay once a step of all copies, and all steps that are left, take this many seconds."""
 
 
 class _Row(NamedTuple):
@@ -35,19 +42,18 @@ class _Row(NamedTuple):
     rewards: Any
     terminated: Any
     ended: Any
+    seconds: Any
 
 
 class PythonCollector:
     initial = None
     """The environments' inner state cannot be saved, so a resumed run starts new episodes."""
 
-    def __init__(
-        self, make_copies: Callable[[int], Copies], recipe: Recipe, settings: Settings
-    ) -> None:
+    def __init__(self, task: Task, recipe: Recipe, settings: Settings) -> None:
         if not recipe.whole_episodes:
             recipe.check_batch_size(settings.rollout * settings.envs)
         self._recipe, self._settings = recipe, settings
-        self._copies = make_copies(settings.envs)
+        self._copies, self._maker_arguments = task.copies(settings.envs), task.maker_arguments
         self._knobs = on_devices(Knobs.of(settings), recipe.paired)
         self._started = False
         self._memory = recipe.agent.no_memories(settings.envs)
@@ -58,7 +64,8 @@ class PythonCollector:
     ) -> tuple[State, None, Report]:
         """Make one update after the `done` so far."""
         seed, recipe = self._settings.seed, self._recipe
-        if not self._started:
+        first = not self._started
+        if first:
             seeds = environment_seeds(
                 generator(seed, Stream.ENVIRONMENTS, done), self._settings.envs
             )
@@ -68,7 +75,10 @@ class PythonCollector:
             self._copies.start([None] * self._copies.count)
         random = generator(seed, Stream.TRAINING, done)
         weights, steps = jax.tree.map(np.asarray, (state.weights, state.steps))
-        rollout = self._collect(weights, random, int(steps))
+        rows = self._collect(weights, random, int(steps))
+        rollout = _as_rollout(rows, self._rows, self._copies)
+        if first:
+            self._spread_if_slow(seeds, rows, self._settings.steps - int(steps))
         orders = recipe.draw_orders(random, 1, *rollout.live.shape)
         state, diagnostics = _program(recipe)(
             self._knobs, state, rollout, None if orders is None else orders[0]
@@ -79,7 +89,7 @@ class PythonCollector:
     def close(self) -> None:
         self._copies.close()
 
-    def _collect(self, weights: Weights, random: np.random.Generator, steps: int) -> Rollout:
+    def _collect(self, weights: Weights, random: np.random.Generator, steps: int) -> list[_Row]:
         copies, agent, whole = self._copies, self._recipe.agent, self._recipe.whole_episodes
         envs, player = self._settings.envs, Player(agent, weights, self._memory)
         chunk = _SHORTEST_PADDING if whole else self._settings.rollout
@@ -94,8 +104,12 @@ class PythonCollector:
             seen, memory = copies.observations.copy(), player.memory
             masks = None if copies.masks is None else copies.masks.copy()
             decision = player.act(*copies.columns(), noise[len(rows) % chunk])
+            before = time.perf_counter()
             step = copies.step(active, decision.actions)
-            rows.append(_Row(active, seen, masks, memory, *decision, copies.arrivals(), *step))
+            seconds = time.perf_counter() - before
+            rows.append(
+                _Row(active, seen, masks, memory, *decision, copies.arrivals(), *step, seconds)
+            )
             if memory is not None:
                 player.remember_only([index for index in active if index not in step.ended])
             steps += len(active)
@@ -111,7 +125,25 @@ class PythonCollector:
             self._rows = min(max(4 * len(rows), _SHORTEST_PADDING), copies.limit or LONGEST_EPISODE)
             self._recipe.check_batch_size(self._rows * envs)
         self._memory = player.memory
-        return _as_rollout(rows, self._rows, copies)
+        return rows
+
+    def _spread_if_slow(self, seeds: list[int], rows: list[_Row], steps_left: int) -> None:
+        asked, envs = self._settings.workers, self._copies.count
+        seconds = statistics.median(row.seconds for row in rows)
+        slow = seconds > SLOW_STEP and seconds * steps_left / envs > LONG_RUN
+        processes = min(envs, asked or (cores() if slow else 1))
+        if processes == 1 or self._maker_arguments is None:
+            return
+        history: list[Call] = [("start", (seeds,))]
+        for row in rows:
+            history.append(("step", (row.stepped, row.actions)))
+            history += [] if self._recipe.whole_episodes else [("restart", (row.ended,))]
+        try:
+            self._copies = SpreadCopies(self._copies, self._maker_arguments, processes, history)
+        except Exception as error:
+            # Unasked, workers are only a speed-up, and not every environment can move to one.
+            if asked:
+                raise InputError(f"The environment cannot run in workers: {error}") from error
 
 
 def _as_rollout(rows: list[_Row], length: int, copies: Copies) -> Rollout:

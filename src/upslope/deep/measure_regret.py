@@ -24,7 +24,7 @@ from upslope.tabular.world import World
 
 NOT_SETTABLE = (
     *("steps", "seed", "horizon", "minimize"),  # `explore` decides these
-    *("stop_at", "episodes", "env_args", "compiled"),
+    *("stop_at", "episodes", "env_args", "compiled", "workers"),
 )
 
 

@@ -20,9 +20,9 @@ class Rollout(NamedTuple):
     next_observations: Array
     """[size, T, E]: what the step led to, not what a restart then showed."""
     terminated: Array
-    """[T, E]: nothing follows, so the future is worth 0."""
+    """[T, E]: the future counts for nothing. Only in Atari can the episode still go on."""
     ended: Array
-    """[T, E]: terminated, or cut off by a time limit."""
+    """[T, E]: the episode is over, by itself or by a time limit."""
     live: Array
     """[T, E]: a real step. The others only pad a column, and count nowhere."""
     memories: Array | None = None

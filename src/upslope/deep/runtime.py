@@ -107,9 +107,12 @@ def add_halves(array: jax.Array) -> jax.Array:
     return lax.psum(array, _AXIS)
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def has_spare_core() -> bool:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return jax.default_backend() == "cpu" and cores != 1
+    return jax.default_backend() == "cpu" and cores() > 1
 
 
 @cache

@@ -66,6 +66,8 @@ class Settings:
     """Keywords for the environment, as a JSON object."""
     compiled: bool = True
     """Train on the environment's compiled twin, if it has one."""
+    workers: int | None = None
+    """Processes that step a Python environment; unless given, one per core if it is slow."""
     episodes: int | None = None
     """Episodes that score the final policy; 20 to 200, by their length, unless given."""
 
@@ -96,6 +98,7 @@ _COUNTS = {
     "epochs": (1, 1000),
     "minibatch": (1, 100_000_000),
     "horizon": (1, 100_000_000),
+    "workers": (1, 1024),
     "episodes": (0, 1_000_000),
 }
 _NUMBERS: dict[str, tuple[float, ...]] = {

@@ -36,12 +36,14 @@ class Task:
     """A known model scores a policy exactly, without playing."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that the task itself decides."""
-    make_vector: Callable[[int], Any] | None = None
-    """Where there is one, it makes all the copies; it may ignore their number."""
+    make_copies: Callable[[int], Copies] | None = None
+    """For a vector environment, which may have its own number of copies."""
+    maker_arguments: tuple[Any, ...] | None = None
+    """What a worker process needs for `find_maker`, if copies can live in one."""
 
     def copies(self, count: int) -> Copies:
-        if self.make_vector:
-            return VectorCopies(self.make_vector(count), self.spaces, self.limit)
+        if self.make_copies:
+            return self.make_copies(count)
         return SeparateCopies(self.make, self.spaces, count)
 
 
@@ -71,7 +73,12 @@ def find_task(source: Any, given: dict[str, Any], for_training: bool = False) ->
         if for_training and given.get("envs", envs) != envs:
             raise InputError(f"This vector environment has {envs} copies; leave envs out.")
         return Task(
-            origin, spaces, make, None, settings={"envs": envs}, make_vector=lambda _: make()
+            origin,
+            spaces,
+            make,
+            None,
+            settings={"envs": envs},
+            make_copies=lambda _: VectorCopies(make(), spaces, None),
         )
     if not isinstance(env, gymnasium.Env):
         raise InputError(
@@ -85,18 +92,20 @@ def find_task(source: Any, given: dict[str, Any], for_training: bool = False) ->
         from upslope.deep.compiled.twins import find_twin
 
         compiled = find_twin(source)
-    return Task(origin, spaces, make, limit, compiled)
+    return Task(origin, spaces, make, limit, compiled, maker_arguments=(source, env_args, horizon))
 
 
 def _atari_task(origin: Origin, env_args: dict[str, Any], horizon: int | None) -> Task:
-    def make_vector(count: int) -> Any:
-        return atari.make_games(origin.name, count, env_args, horizon)
+    spaces = Spaces.of(atari.make_games(origin.name, 1, env_args, horizon), "single_")
+    limit = horizon or atari.LONGEST_GAME
+
+    def make_copies(count: int) -> Copies:
+        return atari.Games(atari.make_games(origin.name, count, env_args, horizon), spaces, limit)
 
     def make(**_: Any) -> gymnasium.Env:
         return atari.WatchedGame(origin.name, env_args, horizon)
 
-    spaces = Spaces.of(make_vector(1), "single_")
-    return Task(origin, spaces, make, horizon or atari.LONGEST_GAME, make_vector=make_vector)
+    return Task(origin, spaces, make, limit, make_copies=make_copies)
 
 
 def _compiled_task(origin: Origin, env: "CompiledEnv", horizon: int | None) -> Task:

@@ -18,7 +18,7 @@ from upslope.deep.settings import Settings, checked, choose_settings
 from upslope.deep.task import Task, find_task
 from upslope.deep.trainer import Callback, Trainer
 
-FREE_ON_RESUME = ("steps", "stop_at", "lr", "episodes", "horizon")
+FREE_ON_RESUME = ("steps", "stop_at", "lr", "episodes", "horizon", "workers")
 
 
 def train(

@@ -54,7 +54,7 @@ class Trainer:
         self._folder, self._header = folder, header
         recipe = Recipe.of(agent, settings)
         self._collector: Any = (
-            PythonCollector(task.copies, recipe, settings)
+            PythonCollector(task, recipe, settings)
             if task.compiled is None
             else CompiledCollector(task.compiled, task.limit, recipe, settings)
         )

@@ -1,11 +1,14 @@
 """Atari games on ALE's own vector environment, which stacks four grey 84 x 84 frames."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
 from upslope.core.errors import InputError, import_extra
+from upslope.envs.copies import Step
+from upslope.envs.vector import VectorCopies
 
 PREFIX = "ALE/"
 FRAMES_PER_STEP = 4
@@ -31,6 +34,19 @@ def make_games(name: str, count: int, env_args: dict[str, Any], horizon: int | N
         return AtariVectorEnv(registered["game"], count, **settings | env_args)
     except (gymnasium.error.Error, TypeError) as error:
         raise InputError(f"Cannot make the environment {name!r}: {error}") from error
+
+
+class Games(VectorCopies):
+    """A lost life ends the credit of earlier actions, and neither the game nor its score.
+
+    Otherwise dying would cost nothing for hundreds of steps, and dodging is learned very late.
+    """
+
+    def step(self, indices: Sequence[int], actions: np.ndarray) -> Step:
+        lives = self.info["lives"].copy()
+        step = super().step(indices, actions)
+        lost = (self.info["lives"] < lives)[list(indices)]
+        return step._replace(terminated=(lost | step.terminated).tolist())
 
 
 class WatchedGame(gymnasium.Env):

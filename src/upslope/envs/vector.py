@@ -33,14 +33,14 @@ class VectorCopies(Copies):
         observations, info = self.env.reset(
             seed=seeds[0] and seeds[0] // 2
         )  # it adds a copy's number
-        self._over[:] = False
+        self._over[:], self.info = False, info
         self._show(self._flat_batch(observations), self._masks_in(info))
 
     def step(self, indices: Sequence[int], actions: np.ndarray) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(
             self.spaces.actions.to_env(actions)
         )
-        done = np.logical_or(terminated, truncated)
+        done, self.info = np.logical_or(terminated, truncated), info
         last, masks = self._flat_batch(observations), self._masks_in(info)
         shown = last.copy()
         self._over[:] = False
