@@ -74,7 +74,7 @@ def test_a_callback_sees_every_update_and_stops_the_run_at_the_one_it_says():
     run = upslope.train(
         "CartPole-v1",
         steps=50_000,
-        callback=lambda m: seen.append(m.steps) or m.update == 7,
+        callback=lambda m: seen.append(m.steps) or m.update == 7 or 1,
         **QUICK,
     )
     assert seen == [128 * update for update in range(1, 8)]
@@ -90,6 +90,11 @@ def test_stop_at_ends_the_run_once_the_greedy_policy_is_that_good():
 def test_minimize_seeks_the_lowest_return():
     run = upslope.train(Match, minimize=True, stop_at=0, steps=50_000, **QUICK | {"episodes": 20})
     assert (run.mean_return, run.steps < 5000) == (0, True)
+
+
+def test_a_reward_and_an_ending_may_come_as_arrays_of_one():
+    env = Scripted(lambda _, action: (np.array([action]), np.array([True])))
+    assert upslope.train(env, steps=1000, **QUICK | {"episodes": 2}).mean_return == 1
 
 
 def test_nothing_is_written_without_out(tmp_path, monkeypatch):

@@ -44,12 +44,11 @@ class Recipe:
         minibatch = settings.minibatch if settings.algo == "ppo" else None
         length = (settings.horizon or 1000) if settings.whole_episodes else settings.rollout
         work = agent.actor.size * settings.envs * length * settings.epochs
-        worthwhile = (
-            work < MOST_PAIRED_WORK
-            if agent.critic
-            else minibatch and agent.spaces.observations.image
-        )
-        paired = bool(worthwhile) and has_spare_core()
+        if agent.critic:
+            worthwhile = work < MOST_PAIRED_WORK
+        else:  # a GRU's steps wait on each other, and gain nothing from being split
+            worthwhile = bool(minibatch and agent.spaces.observations.image)
+        paired = worthwhile and has_spare_core()
         return Recipe(agent, *estimator, settings.epochs, minibatch, paired)
 
     def check_batch_size(self, samples: int) -> None:
@@ -77,10 +76,12 @@ class Recipe:
         if jax.default_backend() == "cpu" and (image or not self.agent.memory):
             piece = min(CPU_PIECE, CPU_PIECE_PIXELS // math.prod(image.shape if image else ()))
         together = length if self.agent.memory else 1  # memory needs a copy's steps in order
-        sizes = (max(1, size // together) for size in (length * envs, self.minibatch, piece))
+        samples, minibatch, piece = (
+            max(1, size // together) for size in (length * envs, self.minibatch, piece)
+        )
         lanes = 2 if self.paired and not self.agent.critic else 1
         orders = descent.draw_orders(
-            random, updates * self.epochs, next(sizes), next(sizes), next(sizes), lanes
+            random, updates * self.epochs, samples, minibatch, piece, lanes
         )
         return orders.reshape(updates, -1, *orders.shape[2:])
 

@@ -81,9 +81,8 @@ def watch(
         raise InputError(f"out must end in .gif, not {path.name!r}.")
     policy, task = _reunite(run, env, None, env_args, network)
     with closing(task.make()) as probe:
-        if (
-            not isinstance(probe, gymnasium.Env)
-            or "rgb_array" not in probe.metadata["render_modes"]
+        if not isinstance(probe, gymnasium.Env) or "rgb_array" not in probe.metadata.get(
+            "render_modes", ()
         ):
             raise InputError(
                 f"{task.origin.name} is not one environment with render mode rgb_array."

@@ -130,7 +130,8 @@ class Trainer:
         snapshot, rows = account(outcome)
         if callback is not None:
             for kept, row in enumerate(rows, start=1):
-                if callback(row) in (True, np.True_):
+                # Not any truthy value: `file.write`, for one, returns a count.
+                if isinstance(answer := callback(row), bool | np.bool_) and answer:
                     self._commit(
                         *(account(attempt(kept)) if kept < len(rows) else (snapshot, rows))
                     )

@@ -59,7 +59,8 @@ class SeparateCopies(Copies):
                 if index not in ended:
                     self._read_mask(index, info)
         try:
-            return Step(tuple(map(float, rewards)), terminated, ended)
+            numbers = np.array(rewards, float).reshape(len(indices))
+            return Step(numbers.tolist(), tuple(map(bool, terminated)), ended)
         except (ValueError, TypeError) as error:
             raise InputError(f"A reward must be one number, not {rewards[0]!r}.") from error
 

@@ -30,9 +30,8 @@ class VectorCopies(Copies):
         self._last = self.observations
 
     def start(self, seeds: Sequence[int | None]) -> None:
-        observations, info = self.env.reset(
-            seed=seeds[0] and seeds[0] // 2
-        )  # it adds a copy's number
+        # Halved, so that it still fits 32 bits when each copy's number is added.
+        observations, info = self.env.reset(seed=seeds[0] and seeds[0] // 2)
         self._over[:], self.info = False, info
         self._show(self._flat_batch(observations), self._masks_in(info))
 
@@ -50,10 +49,8 @@ class VectorCopies(Copies):
             self._over[:] = done
         elif done.any():
             observations, info = self.env.reset(options={"reset_mask": done.copy()})
-            shown, fresh = (
-                self._flat_batch(observations),
-                self._masks_in(info),
-            )  # info covers only the copies that it reset
+            shown, fresh = self._flat_batch(observations), self._masks_in(info)
+            # A partial reset's info covers only the copies that it reset.
             masks = [(fresh if over else masks)[index] for index, over in enumerate(done)]
         self._show(shown, masks)
         self._last, stepped = last, list(indices)
