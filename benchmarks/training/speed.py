@@ -34,7 +34,7 @@ SOLVERS = {
 }
 
 
-def our_rate(jax_started=False, repeats=REPEATS, **settings):
+def our_rate(jax_started=False, steady=False, **settings):
     """What a user gets from `upslope.train` after its first call, less the final scoring."""
     if jax_started:
         import jax
@@ -42,8 +42,11 @@ def our_rate(jax_started=False, repeats=REPEATS, **settings):
         jax.numpy.zeros(1).block_until_ready()
     import upslope
 
+    if steady:  # as for a peer, whose games and network are made before the clock starts
+        first, *_, last = upslope.train(episodes=0, **settings).history
+        return {"rates": [(last.steps - first.steps) / (last.seconds - first.seconds)]}
     rates = []
-    for seed in range(1 + repeats):
+    for seed in range(1 + REPEATS):
         started = time.perf_counter()
         run = upslope.train(seed=seed, episodes=0, **settings)
         rates.append(run.steps / (time.perf_counter() - started))
@@ -84,7 +87,7 @@ def compiled(python):
 def python_environments(python):
     shapes = [
         {"envs": 1, "rollout": 2048, "minibatch": 64, "epochs": 10, "steps": 4096},
-        {"envs": 64, "rollout": 128, "minibatch": 2048, "epochs": 4, "steps": 65536},
+        {"envs": 64, "rollout": 128, "minibatch": 2048, "epochs": 4, "steps": 2**17},
     ]
     for shape in shapes:
         job = shape | {"env": "CartPole-v1"}
@@ -145,13 +148,13 @@ def harder(python):
     print(f"Space Invaders, Stable-Baselines3: {shipped:.0f}; channels last: {tuned:.0f}")
     for name, settings in (
         ("Nature CNN", shape | {"cnn": "nature"}),
-        ("defaults", {"steps": 6144}),
+        ("defaults", {}),
     ):
-        rate = ours(repeats=1, **game | settings)
+        rate = ours(steady=True, **game | {"steps": 5120} | settings)
         print(f"  ours, {name}: {rate:.0f}, {rate / shipped:.2f}x and {rate / tuned:.2f}x")
     for env in ("Hopper-v5", "HalfCheetah-v5"):
         job = {"env": env, "steps": 8192}
-        peer, rate = baselines(**job, **shape | {"epochs": 8}), ours(repeats=1, **job)
+        peer, rate = baselines(**job, **shape | {"epochs": 8}), ours(steady=True, **job)
         stock = baselines(env=env, steps=2048, envs=1, rollout=2048, minibatch=64, epochs=10)
         print(f"{env}: ours {rate:.0f}; Stable-Baselines3 {stock:.0f}, in our shape {peer:.0f}")
     rate = median(

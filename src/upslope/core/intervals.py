@@ -19,13 +19,16 @@ class Interval(NamedTuple):
 
 def mean_margin(samples: ArrayLike, level: float = LEVEL) -> np.ndarray:
     """Half the width of Student's t interval for the mean over the first axis."""
-    from scipy.special import stdtrit  # a tenth of a second that most imports can do without
-
     values = np.asarray(samples, dtype=float)
     count = len(values)
     if count < 2:
         return np.full(values.shape[1:], math.inf)
-    return stdtrit(count - 1, (1 + level) / 2) * values.std(axis=0, ddof=1) / math.sqrt(count)
+    error = values.std(axis=0, ddof=1) / math.sqrt(count)
+    if not error.any():
+        return error
+    from scipy.special import stdtrit  # a tenth of a second, so only when it is needed
+
+    return stdtrit(count - 1, (1 + level) / 2) * error
 
 
 def mean_interval(samples: ArrayLike, level: float = LEVEL) -> Interval:

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -160,7 +161,7 @@ def _as_rollout(rows: list[_Row], length: int, copies: Copies) -> Rollout:
     def flags(copies_by_time: Any) -> np.ndarray:
         table = np.zeros((length, envs), bool)
         times = np.repeat(np.arange(len(rows)), [len(copies) for copies in copies_by_time])
-        table[times, [index for copies in copies_by_time for index in copies]] = True
+        table[times, np.fromiter(chain.from_iterable(copies_by_time), int)] = True
         return table
 
     live = flags(steps.stepped)
@@ -168,7 +169,7 @@ def _as_rollout(rows: list[_Row], length: int, copies: Copies) -> Rollout:
     def at_live(values: Any, dtype: np.typing.DTypeLike) -> np.ndarray:
         table = np.zeros((length, envs), dtype)
         with np.errstate(over="ignore"):  # an infinite reward is reported with its step
-            table[live] = [value for row in values for value in row]
+            table[live] = np.fromiter(chain.from_iterable(values), float)
         return table
 
     masks = None

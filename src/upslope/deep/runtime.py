@@ -22,7 +22,10 @@ Second = TypeVar("Second")
 _AXIS = "learner"
 _CACHE_BYTES = 500_000_000
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-_CPU_DRAFT_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 0}
+_CPU_DRAFT_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_parallel_codegen_split_count": 2,
+}
 if jax.__version_info__ < (0, 11):  # later releases have only the emitters that are slow to compile
     _CPU_DRAFT_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 

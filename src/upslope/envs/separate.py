@@ -5,6 +5,7 @@ insert filler steps after an ending, and cost as much again as a simple task's s
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import gymnasium
@@ -50,10 +51,10 @@ class SeparateCopies(Copies):
         stepped = slice(None) if len(indices) == self.count else list(indices)
         self.observations[stepped] = self._flat(observations)
         self._steps_left[stepped] -= 1
-        left, ended = self._steps_left[stepped].tolist(), []
-        if any(terminated) or any(truncated) or 0 in left:
-            endings = zip(indices, terminated, truncated, left, strict=True)
-            ended = [index for index, over, cut, spare in endings if over or cut or not spare]
+        ended = [*compress(indices, terminated), *compress(indices, truncated)]
+        if not self._steps_left.all():
+            ended += compress(indices, self._steps_left[stepped] == 0)
+        ended = sorted(set(ended))
         if self.masks is not None or self._mask_methods[0] or any(infos):
             for index, info in zip(indices, infos, strict=True):
                 if index not in ended:
