@@ -17,10 +17,11 @@ from statistics import geometric_mean, median
 
 HERE = Path(__file__).resolve()
 UPSLOPE = str(Path(sys.executable).with_name("upslope"))
-REPEATS, SEEDS = 3, 7
+REPEATS, SEEDS = 3, 5
 SHAPES = [(4, 128, 128), (16, 32, 256), (64, 128, 2048), (256, 32, 1024)]
 
-# The quickest of a grid for each peer, by the median over seeds. All scale their observations.
+# The quickest of five settings for Stable-Baselines3, by the median over seeds. The JAX peers get
+# the same; their time is mostly start-up and compiling.
 BASELINES = {"envs": 16, "rollout": 32, "minibatch": 256, "epochs": 5, "normalize": True}
 QUICK = {"learning_rate": 2e-3, "gamma": 0.98, "gae_lambda": 0.9}
 SOLVERS = {
