@@ -39,7 +39,7 @@ def make_games(name: str, count: int, env_args: dict[str, Any], horizon: int | N
 class Games(VectorCopies):
     """A lost life ends the credit of earlier actions, and neither the game nor its score.
 
-    Otherwise dying would cost nothing for hundreds of steps, and dodging is learned very late.
+    Otherwise dying would cost nothing until the last life, far beyond the discount's reach.
     """
 
     def step(self, indices: Sequence[int], actions: np.ndarray) -> Step:
