@@ -2,12 +2,14 @@ import equinox as eqx
 import gymnasium
 import jax
 import numpy as np
-import onnxruntime
 import pytest
 from tiny_envs import QUICK, Match, Mixed, Recall, Spot
 
 import upslope
 from upslope.mdp import open_model
+
+onnxruntime = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnx")
 
 
 def layered(inputs, outputs, key):

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tensorboardX.proto.event_pb2 import Event
 from tiny_envs import QUICK, Match, same_weights
 
 import upslope
@@ -195,12 +194,13 @@ def test_a_run_saved_in_format_1_opens_and_resumes(tmp_path):
 
 
 def test_tensorboard_events_hold_the_metrics(tmp_path):
+    events = pytest.importorskip("tensorboardX.proto.event_pb2")
     run = upslope.train(Match, steps=512, out=tmp_path, tensorboard=True, **QUICK)
     (file,) = tmp_path.glob("events.*")
     records, found = file.read_bytes(), []
     while records:  # each is a length, a checksum, an event and a checksum
         length = int.from_bytes(records[:8], "little")
-        event, records = Event.FromString(records[12 : 12 + length]), records[16 + length :]
+        event, records = events.Event.FromString(records[12 : 12 + length]), records[16 + length :]
         found += [
             (event.step, v.simple_value) for v in event.summary.value if v.tag == "mean_return"
         ]

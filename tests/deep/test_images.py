@@ -60,6 +60,7 @@ def test_an_image_beside_a_category_is_learned_saved_and_loaded(tmp_path):
 
 
 def test_atari_reports_whole_unclipped_games_and_can_be_watched(tmp_path):
+    pytest.importorskip("ale_py")
     run = upslope.train("ALE/SpaceInvaders-v5", steps=128, **TINY | {"episodes": 2})
     # A clipped game scores under 30, and a single life of random play seldom reaches 100.
     assert all(score % 5 == 0 for score in run.evaluation.sampled.returns)
@@ -70,6 +71,7 @@ def test_atari_reports_whole_unclipped_games_and_can_be_watched(tmp_path):
 
 
 def test_the_watched_atari_screen_shows_the_game_that_is_played():
+    pytest.importorskip("ale_py")
     env = find_task("ALE/Breakout-v5", {}).make()
     env.reset(seed=3)
     for action in np.random.default_rng(0).integers(4, size=60):
@@ -83,6 +85,7 @@ def test_the_watched_atari_screen_shows_the_game_that_is_played():
 
 @pytest.mark.filterwarnings("ignore:scatter inputs")  # gymnax's own
 def test_a_gymnax_game_trains_compiled():
+    pytest.importorskip("gymnax")
     run = upslope.train("SpaceInvaders-MinAtar", steps=100_000, episodes=2)
     assert run.compiled
     assert run.history[-1].mean_return > 1.5 * run.history[2].mean_return
@@ -90,6 +93,7 @@ def test_a_gymnax_game_trains_compiled():
 
 
 def test_a_lost_life_ends_credit_and_not_the_game():
+    pytest.importorskip("ale_py")
     games = find_task("ALE/Breakout-v5", {}).copies(1)
     games.start([0])
     steps = []
