@@ -14,7 +14,7 @@ from upslope.bandits.learner import Arm
 from upslope.bandits.live import Bandit
 from upslope.bandits.targets import Block, Policy, RewardModel, apply_policy
 from upslope.core.errors import InputError, check_count
-from upslope.core.intervals import LEVEL, Interval
+from upslope.core.intervals import LEVEL, Interval, student_quantile
 from upslope.core.result import Progress, Result, no_progress, text_table
 
 if TYPE_CHECKING:
@@ -228,8 +228,6 @@ class _Terms(NamedTuple):
         Where rewards are rare, a sample with too few of them also understates the variance. So
         the side on which rewards have more room is widened by the variance that they would add.
         """
-        from scipy.special import stdtrit
-
         value, rows = float(self.shares @ scores), max(self.effective_rows, 2.0)
         variance = float(self.shares**2 @ (scores - value) ** 2) * rows / (rows - 1)
         low, high = float(self.rewards.min()), float(self.rewards.max())
@@ -237,7 +235,7 @@ class _Terms(NamedTuple):
             low, high = 0.0, 1.0
         # Unequal shares follow earlier rewards, which in simulation costs 3 points of coverage.
         risk = (1 - LEVEL) / (2 if np.ptp(self.shares) else 1)
-        quantile = float(stdtrit(rows - 1, 1 - risk / 2))
+        quantile = student_quantile(rows, 1 - risk / 2)
         unknown = float(self.shares @ self.uncovered) * (high - low)
         ends = []
         for side in (-1, 1):

@@ -17,6 +17,13 @@ class Interval(NamedTuple):
         return f"[{self.low:.5g}, {self.high:.5g}]"
 
 
+def student_quantile(samples: float, probability: float) -> float:
+    """The quantile of Student's t for a mean of this many samples, real or effective."""
+    from scipy.special import stdtrit  # a tenth of a second, so only when it is needed
+
+    return float(stdtrit(samples - 1, probability))
+
+
 def mean_margin(samples: ArrayLike, level: float = LEVEL) -> np.ndarray:
     """Half the width of Student's t interval for the mean over the first axis."""
     values = np.asarray(samples, dtype=float)
@@ -26,9 +33,7 @@ def mean_margin(samples: ArrayLike, level: float = LEVEL) -> np.ndarray:
     error = values.std(axis=0, ddof=1) / math.sqrt(count)
     if not error.any():
         return error
-    from scipy.special import stdtrit  # a tenth of a second, so only when it is needed
-
-    return stdtrit(count - 1, (1 + level) / 2) * error
+    return student_quantile(count, (1 + level) / 2) * error
 
 
 def mean_interval(samples: ArrayLike, level: float = LEVEL) -> Interval:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.core.intervals import LEVEL, Interval
+from upslope.core.intervals import LEVEL, Interval, student_quantile
 from upslope.experiments.estimators import Estimator
 from upslope.mdp import MDP
 from upslope.tabular.compiled import kernel
@@ -60,12 +60,10 @@ class Moments(NamedTuple):
         self, mdp: MDP, length: float, accuracy: float, unseen: float, unit: float
     ) -> Iterator[Estimator]:
         """`unseen` is the length of the gradient that comes from rewards too rare to sample."""
-        from scipy.special import stdtrit
-
         count, batches = self.episodes, self.errors[0, 0]
         # No Gaussian error is longer than this many times its root mean square more often than a
         # one-dimensional one is, so the intervals hold whatever the covariance.
-        reach = stdtrit(batches - 1, (1 + LEVEL) / 2)
+        reach = student_quantile(batches, (1 + LEVEL) / 2)
         _, mean_error, mean_square = self.errors / batches
         spreads = np.sqrt(np.maximum(mean_square - mean_error**2, 0) / (batches - 1))
         parts = np.sqrt(self.squared_distances()), self.variances(), self.covariances(), spreads
