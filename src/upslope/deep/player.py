@@ -11,9 +11,9 @@ class Player:
     def __init__(self, agent: Agent, weights: Weights, memory: np.ndarray | None) -> None:
         self._agent, self._decide, self.memory = agent, agent.decider(weights), memory
 
-    def peek(self, raw: np.ndarray, masks: Any, frames: Any, noise: Any = None) -> Decision:
-        """What `act` would do, with nothing remembered."""
-        return self._decide(raw, masks, noise, frames, self.memory)
+    def peek(self, raw: np.ndarray, frames: Any) -> np.ndarray:
+        """The network's outputs, leaving the memory as it is."""
+        return self._decide(raw, None, None, frames, self.memory).outputs
 
     def act(self, raw: np.ndarray, masks: Any, frames: Any, noise: Any = None) -> Decision:
         decision = self._decide(raw, masks, noise, frames, self.memory)

@@ -79,7 +79,7 @@ class Policy:
         self, raw: np.ndarray, masks: np.ndarray | None, frames: np.ndarray | None = None
     ) -> np.ndarray:
         """[actions, samples] for observations [size, samples]."""
-        outputs = self._player.peek(raw, None, frames).outputs
+        outputs = self._player.peek(raw, frames)
         logits = outputs[: self.agent.spaces.actions.size].astype(float)
         if masks is not None:
             logits = np.where(masks, logits, -np.inf)
