@@ -15,7 +15,9 @@ from upslope.bandits import rules
 from upslope.bandits.examples import LUNCH
 from upslope.bandits.settings import MOST_ARMS, RULES, Settings
 from upslope.core.errors import InputError, check_choice, check_count, check_number
+from upslope.core.files import PathLike
 from upslope.core.intervals import Interval, mean_margin
+from upslope.core.regret_record import Contender, RegretRecord, check_out, installed_versions
 from upslope.core.result import Progress, Result, no_progress, text_table
 from upslope.online.columns import LARGEST
 
@@ -58,6 +60,8 @@ class Simulation(Result):
     rules: dict[str, RegretCurve]
     lai_robbins: float
     """In the long run no rule that suits all problems has less regret than this × log t."""
+    record: RegretRecord
+    """What `out` saves and `report` reads."""
 
     def summary(self) -> str:
         best = np.array(list(self.means.values())) == max(self.means.values())
@@ -85,7 +89,8 @@ class Simulation(Result):
             }
             for name, curve in self.rules.items()
         }
-        return vars(self) | {"rules": curves}
+        fields = {name: value for name, value in vars(self).items() if name != "record"}
+        return fields | {"rules": curves}
 
     def plot(self) -> "Figure":
         from upslope.plots.bandits import plot_simulation
@@ -103,13 +108,17 @@ def simulate(
     noise: float | None = None,
     epsilon: float | None = None,
     half_life: float | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Simulation:
     """Run rules on arms with the given `means`, by default four places for lunch.
 
     Rewards are 0 or 1, or normal with the standard deviation `noise`. With no `rule`, all that
-    suit the rewards run. `epsilon` and `half_life` are as for `Bandit`.
+    suit the rewards run. `epsilon` and `half_life` are as for `Bandit`. `out` is a folder to save
+    the regrets in, for `report`; those that are there are replaced only with `overwrite`.
     """
+    check_out(out, overwrite)
     noise = None if noise is None else check_number("noise", noise, 0, LARGEST)
     named = _checked_means(LUNCH if means is None else means, noise)
     steps = check_count("steps", steps, 1, 10**12)
@@ -120,7 +129,7 @@ def simulate(
     ]
     values = np.array(list(named.values()))
     checkpoints = np.unique(np.ceil(np.linspace(0, steps, CURVE_POINTS + 1)[1:]).astype(np.int64))
-    curves = {}
+    curves, recorded = {}, {}
     for done, settings in enumerate(contenders):
         started = time.perf_counter()
         regrets: list[np.ndarray] = []
@@ -132,7 +141,16 @@ def simulate(
         curves[settings.rule] = RegretCurve(
             by_seed.mean(axis=0), mean_margin(by_seed), pulls.mean(axis=0), seconds
         )
-    return Simulation(named, steps, seeds, checkpoints, curves, lai_robbins(values, noise))
+        tuning = {name: getattr(settings, name) for name in ("rule", "epsilon", "half_life")}
+        recorded[settings.rule] = Contender.of(by_seed, seconds, tuning)
+    title, problem = f"{len(named):,}-armed bandit", {"means": named, "noise": noise}
+    versions = installed_versions("numba", "numpy")
+    record = RegretRecord(
+        "simulate", title, problem, settings.seed, checkpoints, recorded, versions
+    )
+    if out is not None:
+        record.write(out)
+    return Simulation(named, steps, seeds, checkpoints, curves, lai_robbins(values, noise), record)
 
 
 def lai_robbins(means: np.ndarray, noise: float | None = None) -> float:

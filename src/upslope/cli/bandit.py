@@ -168,6 +168,7 @@ def simulate(
     seeds: int = 50,
     seed: int = 0,
     noise: float | None = None,
+    out: Path | None = None,
     tuning: Tuning = NO_TUNING,
     output: PlottedOutput = PlottedOutput(),
 ) -> None:
@@ -180,8 +181,10 @@ def simulate(
         seeds: Runs of each rule.
         seed: Fixes the random draws.
         noise: Make rewards normal with this standard deviation, and not 0 or 1.
+        out: A folder to save the regrets in, for `report`.
     """
     options = vars(tuning) | {"steps": steps, "seeds": seeds, "seed": seed, "noise": noise}
+    options |= {"out": out, "overwrite": output.overwrite}
     output.run(lambda progress: upslope.bandits.simulate(means, rule, progress=progress, **options))
 
 

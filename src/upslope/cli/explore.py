@@ -1,5 +1,6 @@
 """`upslope explore`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -22,6 +23,7 @@ def explore(
     start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     minimize: bool = False,
     seed: int = 0,
+    out: Path | None = None,
     output: PlottedOutput = PlottedOutput(),
 ) -> None:
     """Measure learners' exact regret on a known MDP.
@@ -41,6 +43,8 @@ def explore(
         start: The state in which episodes start.
         minimize: Read rewards as costs.
         seed: The same seed gives the same regrets.
+        out: A folder to save the regrets in, for `report`.
     """
     flags = {name: value for name, value in locals().items() if name != "output"}
+    flags["overwrite"] = output.overwrite
     output.run(lambda progress: upslope.explore(**flags, progress=progress))

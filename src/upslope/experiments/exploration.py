@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from upslope.core.intervals import LEVEL, Interval, mean_margin
+from upslope.core.regret_record import RegretRecord
 from upslope.core.result import Result, text_table
 from upslope.mdp import Solution
 
@@ -49,11 +50,15 @@ class Learning:
             regrets,
         )
 
-    def curve(self) -> dict[str, np.ndarray]:
-        """Cumulative `regret`, with its `margin`, after evenly spaced numbers of `episodes`."""
+    def cumulative(self) -> tuple[np.ndarray, np.ndarray]:
+        """Evenly spaced numbers of episodes, and each seed's regret after so many."""
         count = self.regrets.shape[1]
         ends = np.unique(np.ceil(np.arange(1, CURVE_POINTS + 1) * count / CURVE_POINTS).astype(int))
-        sums = np.add.reduceat(self.regrets, np.append(0, ends[:-1]), axis=1).cumsum(1)
+        return ends, np.add.reduceat(self.regrets, np.append(0, ends[:-1]), axis=1).cumsum(1)
+
+    def curve(self) -> dict[str, np.ndarray]:
+        """Cumulative `regret`, with its `margin`, after evenly spaced numbers of `episodes`."""
+        ends, sums = self.cumulative()
         return {"episodes": ends, "regret": sums.mean(0), "margin": mean_margin(sums)}
 
 
@@ -67,6 +72,8 @@ class Exploration(Result):
     window: int
     error_bound: float
     """On the regret of one episode."""
+    record: RegretRecord
+    """What `out` saves and `report` reads."""
 
     @property
     def seeds(self) -> int:

@@ -10,12 +10,14 @@ import numpy as np
 
 from upslope.core.errors import InputError, check_count, check_number
 from upslope.core.files import PathLike
+from upslope.core.regret_record import check_out
 from upslope.core.result import Progress, no_progress
 from upslope.experiments.exploration import Exploration, Learning
 from upslope.experiments.learners import Runner, find_learners
+from upslope.experiments.recording import record_exploration
 from upslope.mdp import MDP
-from upslope.mdp.compiled import THREADS
 from upslope.mdp.model import Start
+from upslope.mdp.threads import THREADS
 from upslope.tabular.world import World
 
 DEFAULT_LEARNERS = ("psrl", "ucbvi", "q-learning", "reinforce")
@@ -39,6 +41,8 @@ def explore(
     start: Start = None,
     minimize: bool = False,
     seed: int = 0,
+    out: PathLike | None = None,
+    overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Exploration:
     """Score the policy of each episode that a learner plays by its exact regret, V* - V^π.
@@ -59,7 +63,10 @@ def explore(
         start: A state, or a distribution over states.
         minimize: Rewards are costs.
         seed: A run depends only on this and on its number, not on what else is listed.
+        out: A folder to save the regrets in, for `report`.
+        overwrite: Replace those that are saved there.
     """
+    check_out(out, overwrite)
     episodes, seeds = check_count("episodes", episodes), check_count("seeds", seeds, 1, MOST_SEEDS)
     usual_window = min(USUAL_WINDOW, max(episodes // 10, 1))
     window = usual_window if window is None else check_count("window", window, most=episodes)
@@ -89,7 +96,10 @@ def explore(
         _fill(regrets, runner, world, seed, report)
         seconds = time.perf_counter() - started
         learners[name] = Learning.of(regrets, epsilon + error_bound, window, seconds)
-    return Exploration(learners, world.optimum, uniform, epsilon, window, error_bound)
+    record = record_exploration(model, world, learner, learners, seed)
+    if out is not None:
+        record.write(out)
+    return Exploration(learners, world.optimum, uniform, epsilon, window, error_bound, record)
 
 
 def _fill(
