@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope.core.compiling import exact_kernel
 from upslope.core.intervals import LEVEL, Interval, student_quantile
 from upslope.experiments.estimators import Estimator
 from upslope.mdp import MDP
-from upslope.tabular.compiled import kernel
 
 SINGLE_PRECISION = 1e-5
 """The trainer's arithmetic leaves a bias of less than this share of an estimate's size."""
@@ -94,7 +94,7 @@ def _episodes(bias: float, variance: float, error: float) -> float:
     return float(max(np.ceil(variance / (error**2 - bias**2)), 1)) if bias < error else math.inf
 
 
-@kernel
+@exact_kernel
 def _add(
     moments: Moments,
     by_step: np.ndarray,

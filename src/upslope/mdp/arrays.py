@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from upslope.core.compiling import kernel
 from upslope.core.errors import InputError, check_choice
 from upslope.mdp.building import MOST_OUTCOMES, Pairs, assemble, check_size, stable_order
-from upslope.mdp.compiled import in_threads, kernel
 from upslope.mdp.model import MDP
 from upslope.mdp.names import numbers
 from upslope.mdp.rows import INDEX, offsets
+from upslope.mdp.threads import in_threads
 
 COPIED_OUTCOMES = 1 << 16  # a matrix with more is shared with the caller, to spare the memory
 NPZ_NAMES = {

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import in_threads, inlined, kernel, prefetch, span
+from upslope.core.compiling import inlined, kernel, span
+from upslope.mdp.prefetching import prefetch
 from upslope.mdp.rows import INDEX, UNIT, Rows
+from upslope.mdp.threads import in_threads
 
 AHEAD = 8  # rows that are fetched before their turn, where the processor cannot foresee them
 LONG_ROWS = 8  # outcomes per pair, from which it pays to skip pairs that cannot be the best

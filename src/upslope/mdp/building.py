@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope.core.compiling import kernel, reordering_kernel, span
 from upslope.core.errors import InputError
-from upslope.mdp.compiled import in_threads, kernel, reordering_kernel, span
 from upslope.mdp.model import MDP
 from upslope.mdp.names import Names
 from upslope.mdp.rows import EXACT, INDEX, UNIT, Rows, rounding, with_endings
+from upslope.mdp.threads import in_threads
 
 MOST_STATES = 100_000_000  # and actions
 MOST_OUTCOMES = 2_000_000_000

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import exact_kernel, in_threads, inlined, kernel, span
+from upslope.core.compiling import exact_kernel, inlined, kernel, span
 from upslope.mdp.rows import UNIT, Rows, rounding
+from upslope.mdp.threads import in_threads
 
 _PER_TERM, _PER_SUM = float(rounding(1) - rounding(0)), float(rounding(0))
 _SPLIT = 2.0**27 + 1

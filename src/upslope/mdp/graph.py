@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from upslope.mdp.compiled import allocating_kernel, kernel, span
+from upslope.core.compiling import allocating_kernel, kernel, span
 from upslope.mdp.rows import Rows, restrict
 
 

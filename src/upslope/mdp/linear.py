@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from upslope.core.compiling import inlined, kernel, reordering_kernel, span
 from upslope.mdp.bellman import noise
-from upslope.mdp.compiled import inlined, kernel, reordering_kernel, span
 from upslope.mdp.rows import INDEX, Rows
 
 LUMPING = 0.8  # the share of dropped fill that goes to the diagonal; all of it is too fragile

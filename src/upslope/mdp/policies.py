@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from upslope.core.compiling import kernel, span
 from upslope.core.errors import InputError
-from upslope.mdp.compiled import kernel, span
 from upslope.mdp.model import MDP
 from upslope.mdp.names import Names, numbers
 from upslope.mdp.rows import Rows

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import kernel, span
+from upslope.core.compiling import kernel, span
 
 INDEX = np.uint32  # unsigned, so that compiled loops skip the test for negative indices
 UNIT = 2.0**-53  # the largest relative error of one rounding

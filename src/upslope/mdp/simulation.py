@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from upslope.core.compiling import allocating_kernel, kernel, span
 from upslope.core.errors import InputError
 from upslope.core.intervals import LEVEL, Interval, mean_interval
 from upslope.core.result import Progress, Result
-from upslope.mdp.compiled import allocating_kernel, kernel, span
 from upslope.mdp.model import MDP
 
 NEGLIGIBLE = 1e-9  # a discounted episode is cut where γ^t falls below this

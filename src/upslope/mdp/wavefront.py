@@ -9,9 +9,9 @@ from bisect import bisect
 
 import numpy as np
 
+from upslope.core.compiling import allocating_kernel, kernel, span
 from upslope.core.result import Progress
 from upslope.mdp.bellman import update_in_order
-from upslope.mdp.compiled import allocating_kernel, kernel, span
 from upslope.mdp.rows import INDEX, Rows
 
 WINDOW = 48  # layers of equal distance

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.tabular.compiled import helper
+from upslope.core.compiling import helper
 from upslope.tabular.world import Trail, World
 
 

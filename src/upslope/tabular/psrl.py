@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope.core.compiling import helper, span
 from upslope.core.errors import check_number
-from upslope.mdp.compiled import span
-from upslope.tabular.compiled import helper
 from upslope.tabular.experience import Experience, record
 from upslope.tabular.table import Table, act_greedily
 from upslope.tabular.world import Trail, World

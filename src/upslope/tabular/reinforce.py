@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upslope.core.compiling import span
 from upslope.core.errors import check_number
-from upslope.mdp.compiled import span
 from upslope.tabular.table import Table
 from upslope.tabular.world import Trail, World
 

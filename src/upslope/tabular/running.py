@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
+from upslope.core.compiling import OPTIONS, exact_kernel
 from upslope.core.errors import InputError
-from upslope.tabular.compiled import OPTIONS, kernel
 from upslope.tabular.protocol import Episode, LearnerMaker
 from upslope.tabular.psrl import Psrl
 from upslope.tabular.q_learning import QLearning
@@ -85,7 +85,7 @@ def _compile_learn(self: Any, trail: Trail, length: int) -> Any:
     return self.instance_class.learn
 
 
-@kernel
+@exact_kernel
 def _run(
     learner: Any,
     dynamics: Dynamics,

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upslope.mdp.compiled import span
-from upslope.tabular.compiled import helper
+from upslope.core.compiling import helper, span
 from upslope.tabular.world import World
 
 

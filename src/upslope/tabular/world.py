@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from upslope.core.compiling import exact_kernel, helper, span
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike
 from upslope.mdp import MDP, Solution, open_model, solve
 from upslope.mdp.bellman import pair_values
-from upslope.mdp.compiled import span
 from upslope.mdp.model import Start
 from upslope.mdp.policies import pair_weights
 from upslope.mdp.solving import choose_criterion
-from upslope.tabular.compiled import helper, kernel
 from upslope.tabular.protocol import Problem
 
 MOST_POLICY_ENTRIES = 50_000_000
@@ -168,7 +167,7 @@ def check_policy_size(mdp: MDP, horizon: int) -> None:
         )
 
 
-@kernel
+@exact_kernel
 def regret_of(dynamics: Dynamics, judge: Judge, policy: np.ndarray) -> float:
     """V* - V^π from the start, as Σ_t Σ_{s,a} d_t(s) π_t(a|s) γ^t (V*_t(s) - Q*_t(s,a)).
 
@@ -202,7 +201,7 @@ def regret_of(dynamics: Dynamics, judge: Judge, policy: np.ndarray) -> float:
     return regret
 
 
-@kernel
+@exact_kernel
 def play(dynamics: Dynamics, policy: np.ndarray, state: int, luck: np.ndarray, trail: Trail) -> int:
     """Play an episode from `state` into `trail`, and return its length."""
     trail.states[0] = state
@@ -217,7 +216,7 @@ def play(dynamics: Dynamics, policy: np.ndarray, state: int, luck: np.ndarray, t
     return len(policy)
 
 
-@kernel
+@exact_kernel
 def play_many(
     dynamics: Dynamics,
     policy: np.ndarray,
