@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 import upslope
 from upslope.cli.common import JsonObject, PlottedOutput, comma_list
+from upslope.core.folders import default_folder
 from upslope.deep.settings import Settings
 
 
@@ -29,6 +30,8 @@ def train(
     *,
     out: Path | None = None,
     resume: bool = False,
+    seeds: int | None = None,
+    pause_at: int | None = None,
     network: str | None = None,
     tensorboard: bool = False,
     settings: SettingFlags | None = None,
@@ -40,18 +43,20 @@ def train(
         env: A Gymnasium id, file.py:callable, or a model as for `solve`.
         out: The run's folder; a new one under runs/ unless given.
         resume: Continue the run in --out, or this environment's latest under runs/.
+        seeds: Train this many runs, on --seed and the numbers after it, in folders of --out.
+        pause_at: End at this step, as if interrupted; --resume continues.
         network: file.py:callable that makes a network of your own.
         tensorboard: Also write the metrics as TensorBoard events.
     """
-    from upslope.deep.folder import default_folder
-
     typed: Any = settings or {}
-    folder = out or default_folder(env, resume)
+    folder = out or default_folder("runs", env, resume)
     output.run(
         lambda progress: upslope.train(
             env,
             out=folder,
             resume=resume,
+            seeds=seeds,
+            pause_at=pause_at,
             network=network,
             tensorboard=tensorboard,
             progress=progress,

@@ -1,23 +1,25 @@
-"""Experience from a compiled environment: many updates, rollouts included, in one program."""
+"""Experience from a compiled environment, a block of updates at a time.
 
-from dataclasses import dataclass
-from functools import lru_cache, partial
+Randomness is drawn by block, so a run is the same wherever it was interrupted.
+"""
+
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
-from jax import Array, lax
 
 from upslope.core.errors import InputError
+from upslope.deep.collector import Outcome, Turn
+from upslope.deep.compiled.programs import Place, Shared, Static, one_run, runs_in_step
 from upslope.deep.compiled.protocol import CompiledEnv, start_shapes
-from upslope.deep.compiled.unroll import Draws, Episodes, collect
-from upslope.deep.metrics import Report
-from upslope.deep.recipe import Knobs, Recipe
-from upslope.deep.runtime import Program, compile_program, on_devices
+from upslope.deep.compiled.unroll import Draws, Episodes
+from upslope.deep.recipe import MOST_BATCH_NUMBERS, Knobs, Recipe
+from upslope.deep.runtime import across_devices, choose_lanes, on_devices
 from upslope.deep.settings import MOST_STEPS, Settings
 from upslope.deep.streams import Stream, generator
-from upslope.deep.update import State, update
 
 MOST_STEPS_PER_CALL = 65_536
 WORK_PER_CALL = 2**30
@@ -27,123 +29,135 @@ DRAFT_WORK = 2**29
 much (samples times epochs times parameters, about 0.2 s) on a draft."""
 
 
-class CompiledCollector:
+class _Blocks:
+    """What both collectors need: the shape of a block, its random draws, and fixed arguments."""
+
     def __init__(
         self, env: CompiledEnv, horizon: int | None, recipe: Recipe, settings: Settings
     ) -> None:
         if recipe.whole_episodes and horizon is None:
             raise InputError("Whole episodes of a compiled environment need --horizon.")
-        self._recipe, self._seed = recipe, settings.seed
-        self._shape = (
-            horizon if horizon and recipe.whole_episodes else settings.rollout,
-            settings.envs,
-        )
-        samples = self._shape[0] * self._shape[1]
-        recipe.check_batch_size(samples)
+        self._recipe, self._envs = recipe, settings.envs
+        self._length = horizon if horizon and recipe.whole_episodes else settings.rollout
+        self.samples = self._length * self._envs
+        recipe.check_batch_size(self.samples)
         per_call = min(MOST_STEPS_PER_CALL, WORK_PER_CALL // recipe.agent.actor.size)
-        self._block = max(1, per_call // samples)
-        work = samples * recipe.epochs * recipe.agent.actor.size
-        self._drafted = 0 if settings.stop_at is None else DRAFT_WORK // work
+        self.updates = max(1, per_call // self.samples)
         arrays, rest = eqx.partition(env, eqx.is_array)
-        self._program = _program(_Static(rest), recipe)
-        self._fixed = on_devices(
-            (arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS)), recipe.paired
-        )
-        self._draws = lru_cache(2)(self._draw)
+        self.static = Static(rest)
+        self.shared = Shared(arrays, Knobs.of(settings), np.int32(horizon or MOST_STEPS))
         states = jax.tree.map(
-            lambda part: np.zeros((*part.shape, settings.envs), part.dtype), start_shapes(env)
+            lambda part: np.zeros((*part.shape, self._envs), part.dtype), start_shapes(env)
         )
         self.initial = Episodes(
-            states, np.full(settings.envs, -1, np.int32), recipe.agent.no_memories(settings.envs)
+            states, np.full(self._envs, -1, np.int32), recipe.agent.no_memories(self._envs)
         )
 
-    def advance(
-        self, state: State, episodes: Episodes, done: int, most: int
-    ) -> tuple[State, Episodes, Report]:
-        """Make up to `most` updates after the `done` so far.
+    def locate(self, turn: Turn) -> tuple[int, Place, np.int32]:
+        """The turn's block, its place there, and where it must stop."""
+        block, first = divmod(turn.done, self.updates)
+        stop = min(self.updates, first + turn.most)
+        return block, Place(turn.state, turn.episodes, np.int32(first)), np.int32(stop)
 
-        Randomness is drawn by block, so a run is the same wherever it was interrupted.
-        """
-        block, first = divmod(done, self._block)
-        program = self._program.tuned
-        if done < self._drafted:
-            program, most = self._program.draft, min(most, self._drafted - done)
-        stop = min(self._block, first + most)
-        if isinstance(episodes.ages, np.ndarray):
-            state, episodes = on_devices((state, episodes), self._recipe.paired)
-        span = np.array([first, stop], np.int32)
-        state, episodes, reached, report = program(
-            *self._fixed, state, episodes, self._draws(block), span
+    def draw(self, seed: int, block: int) -> Draws:
+        random = generator(seed, Stream.TRAINING, block)
+        bits = random.bit_generator.random_raw((self.updates, self._length + 1, 2, self._envs, 1))
+        shape = self.updates, self._length, self._envs
+        return Draws(
+            self._recipe.agent.draw_noise(random, *shape),
+            bits.view(np.uint32),
+            self._recipe.draw_orders(random, *shape),
         )
-        if stop == self._block:
-            self._draws(block + 1)  # while the program runs
-        rows = slice(first, int(reached))
-        return state, episodes, jax.tree.map(lambda part: np.asarray(part)[rows], report)
+
+
+class CompiledCollector:
+    """For one run."""
+
+    lanes = 1
+
+    def __init__(
+        self, env: CompiledEnv, horizon: int | None, recipe: Recipe, settings: Settings
+    ) -> None:
+        self._blocks = blocks = _Blocks(env, horizon, recipe, settings)
+        self.initial, self._paired = blocks.initial, recipe.paired
+        self._program = one_run(blocks.static, recipe)
+        self._shared = on_devices(blocks.shared, recipe.paired)
+        self._draws = lru_cache(2)(lambda *which: on_devices(blocks.draw(*which), recipe.paired))
+        work = blocks.samples * recipe.epochs * recipe.agent.actor.size
+        self._drafted = 0 if settings.stop_at is None else DRAFT_WORK // work
+
+    def advance(self, turns: list[Turn]) -> list[Outcome]:
+        (turn,), program = turns, self._program.tuned
+        if turn.done < self._drafted:
+            program = self._program.draft
+            turn = turn._replace(most=min(turn.most, self._drafted - turn.done))
+        block, place, stop = self._blocks.locate(turn)
+        if isinstance(turn.episodes.ages, np.ndarray):
+            place = Place(*on_devices(place[:2], self._paired), place.index)
+        reached, report = program(self._shared, place, self._draws(turn.seed, block), stop)
+        if stop == self._blocks.updates:
+            self._draws(turn.seed, block + 1)  # while the program runs
+        return [_outcome(place, reached, report)]
 
     def close(self) -> None:
         self._draws.cache_clear()
 
-    def _draw(self, block: int) -> Draws:
-        random = generator(self._seed, Stream.TRAINING, block)
-        length, envs = self._shape
-        bits = random.bit_generator.random_raw((self._block, length + 1, 2, envs, 1))
-        return on_devices(
-            Draws(
-                self._recipe.agent.draw_noise(random, self._block, length, envs),
-                bits.view(np.uint32),
-                self._recipe.draw_orders(random, self._block, length, envs),
-            ),
-            self._recipe.paired,
+
+class BatchedCollector:
+    """For several seeds, which take a lane each. `recipe` must not be paired."""
+
+    def __init__(
+        self, env: CompiledEnv, horizon: int | None, recipe: Recipe, settings: Settings, seeds: int
+    ) -> None:
+        self._blocks = blocks = _Blocks(env, horizon, recipe, settings)
+        held = recipe.batch_numbers(blocks.samples) + 16 * recipe.agent.actor.size
+        self._devices, width = choose_lanes(min(seeds, max(1, MOST_BATCH_NUMBERS // held)))
+        self.initial, self.lanes = blocks.initial, self._devices * width
+        # Runs are dealt to the devices in turn, so that those left at the end still share them.
+        self._lane_of = np.arange(self.lanes).reshape(self._devices, width).T.ravel()
+        self._program = runs_in_step(blocks.static, recipe, self._devices).tuned
+        self._shared = across_devices(blocks.shared, self._devices, split=False)
+        self._draws = lru_cache(2)(self._draw)
+
+    def advance(self, turns: list[Turn]) -> list[Outcome]:
+        blocks, places, stops = zip(*map(self._blocks.locate, turns), strict=True)
+        seeds = tuple(turn.seed for turn in turns)
+        found = self._program(
+            self._shared,
+            self._in_lanes(places),
+            self._draws(seeds, blocks),
+            self._in_lanes(stops),
         )
+        if min(stops) == self._blocks.updates and self._steps_follow(turns[0], stops[0]):
+            self._draws(seeds, tuple(block + 1 for block in blocks))  # while the program runs
+        found = jax.device_get(found)
+        return [
+            _outcome(place, *jax.tree.map(itemgetter(lane), found))
+            for place, lane in zip(places, self._lane_of, strict=False)
+        ]
+
+    def close(self) -> None:
+        self._draws.cache_clear()
+
+    def _steps_follow(self, turn: Turn, stop: int) -> bool:
+        ahead = int(stop - turn.done % self._blocks.updates) * self._blocks.samples
+        return int(turn.state.steps) + ahead < int(self._blocks.shared.knobs.steps)
+
+    def _draw(self, seeds: tuple[int, ...], blocks: tuple[int, ...]) -> Draws:
+        return self._in_lanes(list(map(self._blocks.draw, seeds, blocks)))
+
+    def _in_lanes(self, trees: Any) -> Any:
+        """A lane with no run holds zeros: it stops at update 0, and so does nothing."""
+
+        def stack(*parts: np.ndarray) -> np.ndarray:
+            stacked = np.zeros((self.lanes, *parts[0].shape), parts[0].dtype)
+            for lane, part in zip(self._lane_of, parts, strict=False):
+                stacked[lane] = part
+            return stacked
+
+        return across_devices(jax.tree.map(stack, *trees), self._devices, split=True)
 
 
-@dataclass(frozen=True, eq=False)
-class _Static:
-    """An environment less its arrays, as a cache key. Gymnasium's spaces have no hash."""
-
-    env: CompiledEnv
-
-    def __hash__(self) -> int:
-        return hash(type(self.env))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Static) and bool(eqx.tree_equal(self.env, other.env))
-
-
-@lru_cache(32)
-def _program(static: _Static, recipe: Recipe) -> Program:
-    def train(
-        arrays: CompiledEnv,
-        knobs: Knobs,
-        horizon: Array,
-        state: State,
-        episodes: Episodes,
-        draws: Draws,
-        span: Array,
-    ) -> tuple[State, Episodes, Array, Report]:
-        env = eqx.combine(arrays, static.env)
-        block, length, _, envs = draws.noise.shape
-
-        def iterate(carry: Any) -> Any:
-            state, episodes, index, reports = carry
-            mine = jax.tree.map(
-                lambda part: lax.dynamic_index_in_dim(part, index, keepdims=False), draws
-            )
-            budget = None if recipe.whole_episodes else knobs.steps - state.steps
-            episodes, rollout = collect(
-                env, recipe.agent, state.weights, episodes, mine, horizon, budget
-            )
-            state, diagnostics = update(recipe, knobs, state, rollout, mine.order)
-            report = Report.of(recipe.agent.spaces, rollout, diagnostics)
-            reports = jax.tree.map(
-                partial(lax.dynamic_update_index_in_dim, index=index, axis=0), reports, report
-            )
-            return state, episodes, index + 1, reports
-
-        def unfinished(carry: Any) -> Array:
-            return (carry[2] < span[1]) & (carry[0].steps < knobs.steps)
-
-        reports = Report.blank(block, length, envs)
-        return lax.while_loop(unfinished, iterate, (state, episodes, span[0], reports))
-
-    return compile_program(train, recipe.paired)
+def _outcome(start: Place, reached: Place, report: Any) -> Outcome:
+    rows = slice(start.index, int(reached.index))
+    return Outcome(*reached[:2], jax.tree.map(lambda part: np.asarray(part)[rows], report))

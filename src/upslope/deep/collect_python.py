@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from upslope.core.cores import cores
 from upslope.core.errors import InputError, UpslopeError
 from upslope.deep.agent import Weights
+from upslope.deep.collector import Outcome, Turn
 from upslope.deep.metrics import Report, gave
 from upslope.deep.player import Player
 from upslope.deep.recipe import Knobs, Recipe
 from upslope.deep.rollout import Rollout
-from upslope.deep.runtime import compile_program, cores, on_devices
+from upslope.deep.runtime import compile_program, on_devices
 from upslope.deep.settings import Settings
 from upslope.deep.streams import Stream, environment_seeds, generator
 from upslope.deep.task import Task
-from upslope.deep.update import State, update
+from upslope.deep.update import update
 from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
 from upslope.envs.spread import Call, SpreadCopies
 
@@ -47,6 +49,7 @@ class _Row(NamedTuple):
 
 
 class PythonCollector:
+    lanes = 1
     initial = None
     """The environments' inner state cannot be saved, so a resumed run starts new episodes."""
 
@@ -60,11 +63,9 @@ class PythonCollector:
         self._memory = recipe.agent.no_memories(settings.envs)
         self._rows = 0 if recipe.whole_episodes else settings.rollout
 
-    def advance(
-        self, state: State, episodes: None, done: int, most: int
-    ) -> tuple[State, None, Report]:
-        """Make one update after the `done` so far."""
-        seed, recipe = self._settings.seed, self._recipe
+    def advance(self, turns: list[Turn]) -> list[Outcome]:
+        """Make one update."""
+        ((seed, state, _, done, _),), recipe = turns, self._recipe
         first = not self._started
         if first:
             seeds = environment_seeds(
@@ -85,7 +86,7 @@ class PythonCollector:
             self._knobs, state, rollout, None if orders is None else orders[0]
         )
         report = Report.of(recipe.agent.spaces, rollout, diagnostics)
-        return state, None, jax.tree.map(lambda part: np.asarray(part)[None], report)
+        return [Outcome(state, None, jax.tree.map(lambda part: np.asarray(part)[None], report))]
 
     def close(self) -> None:
         self._copies.close()

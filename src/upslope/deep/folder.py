@@ -1,10 +1,9 @@
-"""A run's folder: settings.json, metrics.csv and checkpoint.safetensors."""
+"""A run's folder: settings.json, metrics.csv, scores.json and checkpoint.safetensors."""
 
-import json
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from upslope.core.archive import Archive, read_archive, write_archive
+from upslope.core.documents import write_document
 from upslope.core.errors import InputError, import_extra
 from upslope.core.files import PathLike, atomic_path
+from upslope.core.folders import check_empty, locked
 from upslope.deep.agent import Agent, Scale, Weights
 from upslope.deep.metrics import Metrics
 from upslope.deep.policy import Origin, Policy
@@ -22,14 +23,14 @@ from upslope.envs.find import load_callable
 from upslope.envs.spaces import Spaces
 
 FORMAT_VERSION = 1
+SCORES_VERSION = 1
 _KIND = "run"
-_LOCK = ".lock"
 
 NetworkSource = Callable[..., Any] | str | None
 
 
 class RunFolder:
-    """The checkpoint alone restores a run. The other two files are for people and their tools."""
+    """The checkpoint alone restores a run. The other files are for people and their tools."""
 
     def __init__(self, path: PathLike, tensorboard: bool = False) -> None:
         self.path = Path(path)
@@ -37,29 +38,16 @@ class RunFolder:
         self._events: Any = None
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.metrics = self.path / "metrics.csv"
+        self.scores = self.path / "scores.json"
 
     def check_unused(self) -> None:
         if self.checkpoint.exists():
             raise InputError(f"{self.path} holds a run; pass --resume, or choose another --out.")
-        # Scratch files may be left by a run that was killed before its first checkpoint.
-        if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
-            raise InputError(
-                f"{self.path} exists and is not an empty folder; choose another --out."
-            )
+        check_empty(self.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other runs out. The system frees the lock however this process ends."""
-        import filelock
-
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"Another run is writing to {self.path}.") from None
-        with lock:
-            for leftover in self.path.glob(".*.partial.*"):
-                leftover.unlink()
+        with locked(self.path):
             try:
                 yield
             finally:
@@ -68,20 +56,23 @@ class RunFolder:
 
     def read(self) -> Archive:
         if not self.checkpoint.is_file():
+            if inside := saved_seeds(self.path) or saved_seeds(self.path / "winner"):
+                raise InputError(f"{self.path} holds several runs; name one, as {inside[0].path}.")
             raise InputError(f"There is no saved run in {self.path}.")
         return read_archive(self.checkpoint, _KIND, FORMAT_VERSION)
 
     def save(self, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
         write_archive(self.checkpoint, _KIND, FORMAT_VERSION, arrays, header)
 
+    def save_scores(self, scores: dict[str, Any]) -> None:
+        write_document(self.scores, SCORES_VERSION, scores)
+
     def begin(
         self, header: dict[str, Any], updates: int, steps: int, keep: Callable[[Metrics], None]
     ) -> None:
         """Write the settings, and cut the metrics back to where the checkpoint is."""
-        versions = {name: version(name) for name in ("upslope", "jax", "numpy", "gymnasium")}
-        described = {"version": FORMAT_VERSION, **header, "versions": versions}
-        with atomic_path(self.path / "settings.json") as scratch:
-            scratch.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
+        described = header | {"versions": library_versions()}
+        write_document(self.path / "settings.json", FORMAT_VERSION, described)
         with atomic_path(self.metrics) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.write(",".join(Metrics._fields) + "\n")
             for row in self._logged(updates):
@@ -120,14 +111,19 @@ def _line(row: Metrics) -> str:
     return ",".join(cells).replace("nan", "") + "\n"
 
 
-def default_folder(env: str, resume: bool) -> Path:
-    """runs/NAME, then runs/NAME-2 and so on: the next free one, or the latest to resume."""
-    name = re.sub(r"[^\w.-]+", "-", Path(env).name.replace(".py:", "-")).strip("-.") or "run"
-    latest, candidate, number = None, Path("runs", name), 1
-    while candidate.exists():
-        number += 1
-        latest, candidate = candidate, Path("runs", f"{name}-{number}")
-    return latest if resume and latest else candidate
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("upslope", "jax", "numpy", "gymnasium")}
+
+
+def seed_folder(parent: Path, seed: int) -> Path:
+    return parent / f"seed-{seed}"
+
+
+def saved_seeds(parent: Path) -> list[RunFolder]:
+    """The seeds in `parent` that have a checkpoint, lowest first."""
+    folders = sorted(parent.glob("seed-*"), key=lambda path: (len(path.name), path.name))
+    return [folder for folder in map(RunFolder, folders) if folder.checkpoint.is_file()]
 
 
 def find_network(network: NetworkSource) -> Callable[..., Any] | None:

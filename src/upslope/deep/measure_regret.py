@@ -11,6 +11,7 @@ from upslope.core.errors import InputError, UpslopeError
 from upslope.core.files import PathLike
 from upslope.deep.agent import Agent
 from upslope.deep.collect_compiled import CompiledCollector
+from upslope.deep.collector import Turn
 from upslope.deep.folder import load
 from upslope.deep.metrics import ENDED
 from upslope.deep.model_runs import action_table, model_task, policy_table
@@ -59,7 +60,8 @@ def run_trainer(
             regret = world.regret(
                 action_table(policy, world.mdp, world.horizon, sample=True), judge
             )
-            state, under_way, report = collector.advance(state, under_way, updates, 1)
+            turn = Turn(settings.seed, state, under_way, updates, 1)
+            ((state, under_way, report),) = collector.advance([turn])
             begun = settings.envs
             if not settings.whole_episodes:
                 ended = report.has(ENDED)[0]

@@ -51,7 +51,8 @@ class Recipe:
         paired = worthwhile and has_spare_core()
         return Recipe(agent, *estimator, settings.epochs, minibatch, paired)
 
-    def check_batch_size(self, samples: int) -> None:
+    def batch_numbers(self, samples: int) -> int:
+        """About how many numbers an update on this many samples holds."""
         observations, actions = self.agent.spaces.observations, self.agent.spaces.actions
         widest = max(getattr(self.agent.actor, "widths", [observations.features]))
         numbers = samples * (widest + 2 * observations.size + 2 * actions.size + self.epochs)
@@ -59,7 +60,10 @@ class Recipe:
             numbers += (
                 samples * math.prod(observations.image.shape) // 2 * (1 if self.minibatch else 16)
             )
-        if numbers > MOST_BATCH_NUMBERS:
+        return numbers
+
+    def check_batch_size(self, samples: int) -> None:
+        if (numbers := self.batch_numbers(samples)) > MOST_BATCH_NUMBERS:
             length = "horizon" if self.whole_episodes else "rollout"
             raise InputError(
                 f"A batch of {samples:,} steps would hold {numbers:,} numbers and the limit is "

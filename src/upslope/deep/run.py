@@ -40,10 +40,15 @@ class Run(Result):
     def interval(self) -> Interval:
         return self.evaluation.interval
 
+    @property
+    def title(self) -> str:
+        """The algorithm and the environment."""
+        return f"{self.settings.algo.upper()} on {self.policy.origin.name}"
+
     def summary(self) -> str:
         lines = [
-            f"{self.settings.algo.upper()} on {self.policy.origin.name}: "
-            f"{self.steps:,} steps in {self.seconds:.1f} s{' (compiled)' if self.compiled else ''}"
+            f"{self.title}: {self.steps:,} steps in {self.seconds:.1f} s"
+            + (" (compiled)" if self.compiled else "")
         ]
         if self.settings.episodes != 0:
             lines.append(self.evaluation.summary())

@@ -1,4 +1,4 @@
-"""How training programs are compiled, and how they use a second CPU core."""
+"""How training programs are compiled, and how they use several CPU cores."""
 
 import contextlib
 import os
@@ -16,10 +16,16 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxlib.xla_client import make_cpu_client
 
+from upslope.core.cores import cores
+
 First = TypeVar("First")
 Second = TypeVar("Second")
 
 _AXIS = "learner"
+_WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(_AXIS)
+_CPU_LANES = 4
+"""For each core. Their rollouts share XLA's fixed cost per kernel; more would gain little."""
+_GPU_LANES = 256
 _CACHE_BYTES = 500_000_000
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 _CPU_DRAFT_OPTIONS: dict[str, Any] = {
@@ -50,24 +56,34 @@ class Program(NamedTuple):
 
 def compile_program(function: Callable[..., Any], paired: bool) -> Program:
     """Jit `function`, inside which `side_by_side` may be called. Each device runs all of it."""
-    if jax.default_backend() != "cpu":
-        return Program(*[jax.jit(function)] * 2)
-    if paired:
-        whole = PartitionSpec()
-        function = jax.shard_map(
-            function, mesh=_mesh(paired), in_specs=whole, out_specs=whole, check_vma=False
-        )
-    return Program(
-        *(
-            jax.jit(function, compiler_options=options)
-            for options in (_CPU_OPTIONS, _CPU_DRAFT_OPTIONS)
-        )
-    )
+    return _compile(function, 1 + paired, _WHOLE, _WHOLE)
 
 
 def on_devices(tree: First, paired: bool) -> First:
     """Place arrays as a program returns them, so that its first call is like all the others."""
-    return jax.device_put(jax.device_get(tree), NamedSharding(_mesh(paired), PartitionSpec()))
+    return across_devices(jax.device_get(tree), 1 + paired, split=False)
+
+
+def choose_lanes(runs: int) -> tuple[int, int]:
+    """The devices that share this many independent runs, and how many each takes at a time."""
+    devices, widest = (min(cores(), runs), _CPU_LANES) if _on_cpu() else (1, _GPU_LANES)
+    return devices, min(widest, -(-runs // devices))
+
+
+def compile_lanes(function: Callable[..., Any], devices: int) -> Program:
+    """Jit `function(shared, a, b, c)`. Each device takes a part of the others' first axis."""
+    return _compile(function, devices, (_WHOLE, *[_SPLIT] * 3), _SPLIT)
+
+
+def across_devices(tree: First, devices: int, split: bool) -> First:
+    return jax.device_put(tree, NamedSharding(_mesh(devices), _SPLIT if split else _WHOLE))
+
+
+def map_lanes(function: Callable[..., Any], *lanes: Any) -> Any:
+    """A CPU is faster taking lanes in turn, each in its cache; a GPU takes them all at once."""
+    if _on_cpu():
+        return lax.map(lambda one: function(*one), lanes)
+    return jax.vmap(function)(*lanes)
 
 
 def side_by_side(
@@ -110,19 +126,34 @@ def add_halves(array: jax.Array) -> jax.Array:
     return lax.psum(array, _AXIS)
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def has_spare_core() -> bool:
-    return jax.default_backend() == "cpu" and cores() > 1
+    return _on_cpu() and cores() > 1
+
+
+def _on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def _compile(function: Callable[..., Any], devices: int, inputs: Any, outputs: Any) -> Program:
+    if jax.default_backend() != "cpu":
+        return Program(*[jax.jit(function)] * 2)
+    if devices > 1:
+        function = jax.shard_map(
+            function, mesh=_mesh(devices), in_specs=inputs, out_specs=outputs, check_vma=False
+        )
+    return Program(
+        *(
+            jax.jit(function, compiler_options=options)
+            for options in (_CPU_OPTIONS, _CPU_DRAFT_OPTIONS)
+        )
+    )
 
 
 @cache
-def _mesh(paired: bool) -> Mesh:
-    """JAX's first device, or two CPU devices of our own.
+def _mesh(devices: int) -> Mesh:
+    """JAX's first device, or several CPU devices of our own.
 
     A client of our own leaves the caller's device count alone, and works after JAX has started.
     """
-    source: Any = make_cpu_client(num_devices=2) if paired else jax
-    return Mesh(np.array(source.local_devices()[: 1 + paired]), (_AXIS,))
+    source: Any = make_cpu_client(num_devices=devices) if devices > 1 else jax
+    return Mesh(np.array(source.local_devices()[:devices]), (_AXIS,))

@@ -14,6 +14,7 @@ Cnn = Literal["small", "nature"]
 
 _NOT_SAVED = "<not saved: JSON cannot hold it>"
 MOST_STEPS = 2_000_000_000  # the compiled loop counts them in 32 bits
+MOST_SEEDS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)

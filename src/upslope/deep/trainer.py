@@ -1,36 +1,41 @@
-"""The training loop: advance, check, report, save."""
+"""One run under way: its state, its account, and when it stops."""
 
-import signal
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from upslope.core.errors import InputError, UpslopeError
-from upslope.core.result import Progress
 from upslope.deep.agent import Agent
-from upslope.deep.collect_compiled import CompiledCollector
-from upslope.deep.collect_python import PythonCollector
+from upslope.deep.collector import Collector, Outcome, Turn
 from upslope.deep.folder import RunFolder
-from upslope.deep.metrics import History, Metrics, Report, Tally
+from upslope.deep.metrics import History, Metrics, Tally
 from upslope.deep.policy import Policy
-from upslope.deep.recipe import Recipe
 from upslope.deep.scoring import reaches
 from upslope.deep.settings import MOST_STEPS, Settings
 from upslope.deep.streams import Stream, generator
 from upslope.deep.task import Task
 from upslope.deep.update import State
 
-SECONDS_BETWEEN_SAVES = 2.0
 FIRST_CHECK = 2048
 CHECK_SPACING = 1.2
 """`stop_at` is checked at steps that grow by this factor, which bounds the cost of checking."""
 
 Callback = Callable[[Metrics], object]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the seeds of one call have in common."""
+
+    task: Task
+    agent: Agent
+    settings: Settings
+    own_network: bool
+    callback: Callback | None
+    pause_at: int | None
 
 
 class Snapshot(NamedTuple):
@@ -42,31 +47,34 @@ class Snapshot(NamedTuple):
 
 
 class Trainer:
-    def __init__(
-        self,
-        task: Task,
-        agent: Agent,
-        settings: Settings,
-        folder: RunFolder | None,
-        header: dict[str, Any],
-    ) -> None:
-        self.task, self.agent, self.settings = task, agent, settings
-        self._folder, self._header = folder, header
-        recipe = Recipe.of(agent, settings)
-        self._collector: Any = (
-            PythonCollector(task, recipe, settings)
-            if task.compiled is None
-            else CompiledCollector(task.compiled, task.limit, recipe, settings)
-        )
-        state = State.initial(agent, generator(settings.seed, Stream.WEIGHTS))
-        self.snapshot = Snapshot(state, self._collector.initial, Tally.initial(settings.envs))
+    def __init__(self, plan: Plan, seed: int, folder: RunFolder | None, episodes: Any) -> None:
+        self._plan, self.folder, self.settings = plan, folder, replace(plan.settings, seed=seed)
+        state = State.initial(plan.agent, generator(seed, Stream.WEIGHTS))
+        self.snapshot = Snapshot(state, episodes, Tally.initial(self.settings.envs))
         self.history = History()
+        self.faulty = self._stopped = False
+        self.saved_steps: int | None = None
+        self._last_step = min(self.settings.steps, plan.pause_at or MOST_STEPS)
+        self._header = {
+            "env": vars(plan.task.origin),
+            "settings": self.settings.to_dict(),
+            "spaces": plan.task.spaces.to_dict(),
+            "own_network": plan.own_network,
+        }
+
+    @property
+    def steps(self) -> int:
+        return int(self.snapshot.tally.steps)
+
+    @property
+    def finished(self) -> bool:
+        return self._stopped or self.steps >= self._last_step
 
     @property
     def policy(self) -> Policy:
         weights = jax.tree.map(np.asarray, self.snapshot.state.weights)
         masked = bool(self.snapshot.tally.masked)
-        return Policy(self.agent, weights, self.task.origin, self.settings, masked)
+        return Policy(self._plan.agent, weights, self._plan.task.origin, self.settings, masked)
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         fresh = _named(self.snapshot)
@@ -81,87 +89,81 @@ class Trainer:
         if episodes is None:
             tally = tally._replace(under_way=np.zeros_like(tally.under_way))
         self.snapshot = Snapshot(state, episodes, tally)
+        # A run that `stop_at` ended passes the same check again, and so stays as it is.
+        self._stopped = bool(self.folder and self.folder.scores.exists()) and self._reached_goal()
 
-    def run(self, callback: Callback | None, progress: Progress) -> None:
-        """Train until the steps are spent, `stop_at` is reached or `callback` returns True."""
-        with closing(self._collector), _interruptible(self._folder is not None) as check_signals:
-            self._save()
-            if self._folder:
-                updates, steps = map(int, self.snapshot.tally[:2])
-                self._folder.begin(self._header, updates, steps, self.history.append)
-            started = time.perf_counter() - float(self.snapshot.tally.seconds)
-            saved, finished = time.perf_counter(), False
-            progress(int(self.snapshot.tally.steps), self.settings.steps, "compiling")
-            try:
-                while not finished and self.snapshot.tally.steps < self.settings.steps:
-                    finished = self._advance(callback, started)
-                    tally = self.snapshot.tally
-                    progress(tally.steps, self.settings.steps, _note(tally, self.history.rows[-1]))
-                    check_signals()
-                    if time.perf_counter() - saved > SECONDS_BETWEEN_SAVES:
-                        self._save()
-                        saved = time.perf_counter()
-            finally:
-                self._save()
+    def begin(self) -> None:
+        if self.folder:
+            if not self.finished:
+                self.folder.scores.unlink(missing_ok=True)
+            self.save()
+            updates = int(self.snapshot.tally.updates)
+            self.folder.begin(self._header, updates, self.steps, self.history.append)
 
-    def _advance(self, callback: Callback | None, started: float) -> bool:
-        """Make as many updates as the collector likes to make at once; say whether to stop.
+    def turn(self) -> Turn:
+        """Ask for as many updates as should fit before the next check of `stop_at`, or a pause."""
+        state, episodes, tally = self.snapshot
+        updates, target, most = int(tally.updates), self._plan.pause_at, MOST_STEPS
+        if self.settings.stop_at is not None:
+            target = min(target or MOST_STEPS, _next_check(self.steps))
+        if target:
+            most = -((self.steps - target) * updates // self.steps) if updates else 1
+        return Turn(self.settings.seed, state, episodes, updates, most)
 
-        A compiled collector may overshoot a stop or a fault. It is then run again from the same
-        snapshot for fewer updates, which repeats them exactly.
+    def take(self, outcome: Outcome, seconds: float, collector: Collector) -> None:
+        """Accept the outcome of `turn`, up to any fault or stop in it.
+
+        A compiled collector may have gone past one. It is then run again from the same snapshot
+        for fewer updates, which repeats them exactly.
         """
-        before = self.snapshot
+        before, callback = self.snapshot.tally, self._plan.callback
 
-        def attempt(most: int) -> tuple[Any, Any, Report]:
-            return self._collector.advance(
-                before.state, before.episodes, int(before.tally.updates), most
-            )
+        def account(outcome: Outcome) -> tuple[Snapshot, list[Metrics]]:
+            tally, rows = before.add(outcome.report, float(before.seconds) + seconds)
+            return Snapshot(outcome.state, outcome.episodes, tally), rows
 
-        def account(outcome: tuple[Any, Any, Report]) -> tuple[Snapshot, list[Metrics]]:
-            tally, rows = before.tally.add(outcome[2], time.perf_counter() - started)
-            return Snapshot(*outcome[:2], tally), rows
+        def first(updates: int) -> tuple[Snapshot, list[Metrics]]:
+            return account(*collector.advance([self.turn()._replace(most=updates)]))
 
-        outcome = attempt(self._updates_until_check())
-        if fault := outcome[2].first_fault(self.agent.spaces, int(before.tally.steps)):
+        if fault := outcome.report.first_fault(self._plan.agent.spaces, self.steps):
             good, message = fault
             if good:
-                self._commit(*account(attempt(good)))
+                self._commit(*first(good))
+            self.faulty = True
             raise UpslopeError(message)
         snapshot, rows = account(outcome)
-        if callback is not None:
-            for kept, row in enumerate(rows, start=1):
-                # Not any truthy value: `file.write`, for one, returns a count.
-                if isinstance(answer := callback(row), bool | np.bool_) and answer:
-                    self._commit(
-                        *(account(attempt(kept)) if kept < len(rows) else (snapshot, rows))
-                    )
-                    return True
+        for kept, row in enumerate(rows, start=1):
+            # Not any truthy value: `file.write`, for one, returns a count.
+            if callback and isinstance(answer := callback(row), bool | np.bool_) and answer:
+                self._commit(*(first(kept) if kept < len(rows) else (snapshot, rows)))
+                self._stopped = True
+                return
         self._commit(snapshot, rows)
-        return snapshot.tally.steps >= _next_check(int(before.tally.steps)) and self._reached_goal()
+        self._stopped = self.steps >= _next_check(int(before.steps)) and self._reached_goal()
+
+    def save(self) -> None:
+        if self.folder and self.saved_steps != self.steps:
+            self.folder.save(_named(self.snapshot), self._header)
+            self.saved_steps = self.steps
+
+    def note(self) -> str:
+        row, quiet = self.history.rows[-1], self.snapshot.tally.no_signal
+        returns = f", return {row.mean_return:.4g}" if row.episodes else ""
+        return f"{row.steps:,} steps{returns}{', no reward signal yet' if quiet else ''}"
 
     def _commit(self, snapshot: Snapshot, rows: list[Metrics]) -> None:
         # Metrics go first: a resumed run cuts them back to the checkpoint, but cannot add any.
-        if self._folder:
-            self._folder.log(rows)
+        if self.folder:
+            self.folder.log(rows)
         self.snapshot = snapshot
         for row in rows:
             self.history.append(row)
-
-    def _updates_until_check(self) -> int:
-        if self.settings.stop_at is None:
-            return MOST_STEPS
-        steps, updates = int(self.snapshot.tally.steps), int(self.snapshot.tally.updates)
-        return -((steps - _next_check(steps)) * updates // steps) if steps else 1
 
     def _reached_goal(self) -> bool:
         if self.settings.stop_at is None:
             return False
         random = generator(self.settings.seed, Stream.CHECKS, int(self.snapshot.tally.updates))
-        return reaches(self.policy, self.task, self.settings.stop_at, random)
-
-    def _save(self) -> None:
-        if self._folder:
-            self._folder.save(_named(self.snapshot), self._header)
+        return reaches(self.policy, self._plan.task, self.settings.stop_at, random)
 
 
 def _named(snapshot: Snapshot) -> dict[str, np.ndarray]:
@@ -176,41 +178,3 @@ def _next_check(steps: int) -> int:
     while check <= steps:
         check = max(check + FIRST_CHECK, int(check * CHECK_SPACING))
     return check
-
-
-def _note(tally: Tally, row: Metrics) -> str:
-    returns = f", return {row.mean_return:.4g}" if row.episodes else ""
-    return f"{row.steps:,} steps{returns}{', no reward signal yet' if tally.no_signal else ''}"
-
-
-@contextmanager
-def _interruptible(wanted: bool) -> Iterator[Callable[[], None]]:
-    """Have SIGTERM act as Ctrl-C does, so that both save.
-
-    Python drops an exception raised inside JAX's garbage-collection hook, so the signal is also
-    remembered, and the function that is yielded raises it again.
-    """
-    received: list[int] = []
-
-    def check() -> None:
-        if received:
-            raise KeyboardInterrupt
-
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        check()
-
-    defaults = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
-    possible = wanted and threading.current_thread() is threading.main_thread()
-    taken = [
-        number
-        for number, usual in defaults.items()
-        if possible and signal.getsignal(number) == usual
-    ]
-    for number in taken:
-        signal.signal(number, handle)
-    try:
-        yield check
-    finally:
-        for number in taken:
-            signal.signal(number, defaults[number])  # type: ignore[arg-type]

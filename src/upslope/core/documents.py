@@ -1,0 +1,44 @@
+"""Small stored files of strict JSON, each with the version of its format."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from upslope.core.errors import InputError
+from upslope.core.files import atomic_path
+
+
+def plain(value: Any) -> Any:
+    """Strict JSON has no NumPy types, infinity or NaN; the last two become null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
+    return plain(value.tolist()) if hasattr(value, "tolist") else value
+
+
+def write_document(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    text = json.dumps(plain({"version": version, **content}), indent=2)
+    with atomic_path(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_document(path: Path, newest_version: int) -> dict[str, Any]:
+    """What `write_document` wrote, less its version."""
+    try:
+        content = json.loads(path.read_bytes())
+        version = int(content.pop("version"))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged, or is not Upslope's: {error!r}.") from error
+    if version > newest_version:
+        raise InputError(
+            f"{path} has format version {version}, and this Upslope reads up to {newest_version}; "
+            "upgrade Upslope."
+        )
+    return content
