@@ -3,8 +3,7 @@
 Names load on first use, so that `import upslope` costs nothing and solving never imports JAX.
 """
 
-from importlib import import_module
-from typing import Any
+from upslope.core.lazy import lazy_names
 
 _HOMES = {
     "InputError": "core.errors",
@@ -31,16 +30,4 @@ _HOMES = {
 _PACKAGES = ("bandits", "mdp", "online", "tabular")
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"{__name__}.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return [*_HOMES, *_PACKAGES]
+__getattr__, __dir__ = lazy_names(__name__, _HOMES | {name: name for name in _PACKAGES})

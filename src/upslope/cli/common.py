@@ -1,19 +1,21 @@
-"""What the commands share: output flags, list-valued flags and the progress bar."""
+"""What the commands share: output flags, and flags that hold lists or JSON."""
 
 import json
 import math
+import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Collection, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
+from upslope.cli.waiting import show_progress
 from upslope.core.errors import InputError
 from upslope.core.files import atomic_path, check_writable
-from upslope.core.result import Progress, Result, no_progress
+from upslope.core.result import Progress, Result
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
@@ -29,9 +31,10 @@ class Output:
     def run(self, work: Callable[[Progress], Result]) -> Any:
         """Do the work under a progress bar, then print its result and return it."""
         # A user's own code may print, and standard output is for the result alone.
-        with redirect_stdout(sys.stderr), _progress_bar() as progress:
+        with redirect_stdout(sys.stderr), show_progress() as progress:
             result = work(progress)
-        print(json.dumps(_plain(result.to_dict())) if self.json else result)
+            text = json.dumps(_plain(result.to_dict())) if self.json else str(result)
+        _print(text)
         return result
 
 
@@ -79,25 +82,11 @@ JsonObject = Annotated[
 ]
 
 
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield no_progress
-        return
-    from rich import progress as rich
-    from rich.console import Console
-
-    columns = (
-        rich.BarColumn(bar_width=24),
-        rich.TaskProgressColumn(),
-        rich.TimeElapsedColumn(),
-        rich.TextColumn("{task.description}", markup=False),
-    )
-    with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting", total=None)
-        yield lambda done, total, note: bar.update(
-            task, completed=done, total=total, description=note
-        )
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # a reader such as `head` has seen enough; keep the exit quiet too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _plain(value: Any) -> Any:
@@ -105,9 +94,17 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):
+        if _are_plain(value.values()) and set(map(type, value)) == {str}:
+            return value
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return value if _are_plain(value) else [_plain(item) for item in value]
     if isinstance(value, Path):
         return str(value)
     return _plain(value.tolist()) if hasattr(value, "tolist") else value
+
+
+def _are_plain(items: Collection[Any]) -> bool:
+    """A quick test, which spares a call for each of a large model's states."""
+    kinds = set(map(type, items))
+    return math.isfinite(sum(items)) if kinds == {float} else kinds <= {str, int, type(None)}

@@ -1,6 +1,7 @@
 """The saved-state format: named arrays and a JSON header, in one versioned safetensors file."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,18 +15,11 @@ from upslope.core.files import PathLike, atomic_path
 
 
 class Archive(NamedTuple):
+    """What a saved file holds."""
+
     arrays: dict[str, np.ndarray]
     header: dict[str, Any]
     version: int
-
-
-def archive_bytes(
-    kind: str, version: int, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
-) -> bytes:
-    return safetensors.numpy.save(
-        {name: np.asarray(array, order="C") for name, array in arrays.items()},
-        metadata={"kind": kind, "version": str(version), "header": json.dumps(header)},
-    )
 
 
 def write_archive(
@@ -35,12 +29,20 @@ def write_archive(
     arrays: Mapping[str, np.ndarray],
     header: Mapping[str, Any],
 ) -> None:
+    """Save arrays and a header as one file of this kind and version, over whatever is there."""
+    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    metadata = {"kind": kind, "version": str(version), "header": json.dumps(header)}
+    metadata["checksum"] = _checksum(tensors, metadata["header"])
     with atomic_path(path) as scratch:
-        scratch.write_bytes(archive_bytes(kind, version, arrays, header))
+        scratch.write_bytes(safetensors.numpy.save(tensors, metadata=metadata))
 
 
 def read_archive(path: PathLike, kind: str, newest_version: int) -> Archive:
-    """Read what `write_archive` wrote. It is plain data: reading runs no code."""
+    """Read what `write_archive` wrote. It is plain data: reading runs no code.
+
+    Raises:
+        InputError: The file is missing, damaged, of another kind, or of a newer version.
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no saved {kind} at {path}.")
     try:
@@ -55,6 +57,19 @@ def read_archive(path: PathLike, kind: str, newest_version: int) -> Archive:
                     f"{newest_version}; upgrade Upslope."
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
+        header, checksum = metadata["header"], metadata.get("checksum")  # older files have none
+        if checksum is not None and checksum != _checksum(arrays, header):
+            raise InputError(f"{path} is damaged: it has changed since it was saved.")
+        return Archive(arrays, json.loads(header), version)
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not an Upslope {kind}: {error}.") from error
-    return Archive(arrays, json.loads(metadata["header"]), version)
+
+
+def _checksum(arrays: Mapping[str, np.ndarray], header: str) -> str:
+    checksum = zlib.crc32(header.encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+    return f"{checksum:08x}"

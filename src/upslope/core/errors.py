@@ -36,16 +36,26 @@ def check_number(name: str, value: object, low: float = -math.inf, high: float =
     raise InputError(f"{name} must be a finite number{limits}, not {value!r}.")
 
 
+def check_positive(name: str, value: object) -> float:
+    """Return `value` as a float if it is finite and above 0."""
+    if (number := check_number(name, value, 0)) == 0:
+        raise InputError(f"{name} must be above 0.")
+    return number
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of the choices, and list them."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def install_hint(extra: str) -> str:
+    """Say how to get an extra, as the end of a sentence."""
     return f'it needs the {extra} extra; in a clone of Upslope, run pip install ".[{extra}]".'
 
 
 def import_extra(module: str, extra: str) -> Any:
+    """Import a module that an extra provides, or say how to get it."""
     try:
         return import_module(module)
     except ImportError as error:

@@ -10,8 +10,12 @@ LEVEL = 0.95
 
 
 class Interval(NamedTuple):
+    """The range in which a number lies; at 95% confidence unless it says otherwise."""
+
     low: float
+    """The lower end."""
     high: float
+    """The upper end."""
 
     def __str__(self) -> str:
         return f"[{self.low:.5g}, {self.high:.5g}]"

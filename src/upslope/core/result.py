@@ -30,8 +30,24 @@ class Result(ABC):
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Align cells in columns: the first to the left, the others to the right."""
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
-        for line in lines
-    )
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+
+    def aligned(line: list[str]) -> str:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        return "  ".join([line[0] + gaps[0], *map(str.__add__, gaps[1:], line[1:])]).rstrip()
+
+    return "\n".join(map(aligned, lines))
+
+
+def bound_text(bound: float) -> str:
+    """Print an error bound with two digits, never as less than it is."""
+    return f"{bound * 1.05:.1e}"
+
+
+def _width(text: str) -> int:
+    """On a terminal, where a Chinese character takes two columns."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -7,7 +7,9 @@ The cells of a text file stay text until a caller asks for numbers, so `01`, `1`
 three names. Columns are found whatever their case, spaces, hyphens and underscores.
 """
 
+import csv
 import os
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,14 +21,19 @@ import polars as pl
 
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike, atomic_path
-from upslope.core.table_layout import THOUSANDS, Layout, column_key, find_layout
+from upslope.core.table_layout import (
+    ARROW_SUFFIXES,
+    PARQUET_SUFFIXES,
+    THOUSANDS,
+    Layout,
+    column_key,
+    find_layout,
+)
 
 TableSource = Any
 """A path, a Polars or pandas data frame, or a mapping of column names to columns."""
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-ARROW_SUFFIXES = (".arrow", ".arr", ".feather", ".ipc")
-_FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
+_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"  # also in their full-width forms
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
+        """The names, as the source has them."""
         return self.frame.columns
 
     def find(self, *names: str) -> str | None:
@@ -97,7 +105,7 @@ class Table:
         if not numbers.has_nulls() and not decimal_comma:
             return numbers
         cells = cells.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
-        if self.layout is None or self.layout.separator == ",":
+        if self.layout is None or (self.layout.separator == "," and not decimal_comma):
             return cells.cast(pl.Float64, strict=False)
         numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         thousands_mark = "." if decimal_comma else ","
@@ -121,10 +129,22 @@ class Table:
         return numbers.to_numpy()
 
 
-def read_table(source: TableSource, expect: Collection[str] = ()) -> Table:
-    """Read a whole table. Column names in `expect` help to find the header under title rows."""
+def read_table(
+    source: TableSource, expect: Collection[str] = (), numeric: Collection[str] = ()
+) -> Table:
+    """Read a whole table.
+
+    Args:
+        source: A path, a data frame, or a mapping of column names to columns.
+        expect: Column names that help to find the header under title rows.
+        numeric: The columns that hold numbers, if the caller knows. They alone then tell whether
+            the file has decimal commas, which may also be quoted in a comma-separated file.
+
+    Raises:
+        InputError: The source cannot be read, or has no rows.
+    """
     with _reading(source) as name:
-        scan, layout = _scan(source, expect)
+        scan, layout = _scan(source, expect, numeric)
         table = _table(scan.collect(), name, layout, rows_before=0)
     if not len(table):
         raise InputError(f"{name} has no rows of data.")
@@ -132,12 +152,15 @@ def read_table(source: TableSource, expect: Collection[str] = ()) -> Table:
 
 
 def read_batches(
-    source: TableSource, expect: Collection[str] = (), rows: int = 50_000
+    source: TableSource,
+    expect: Collection[str] = (),
+    rows: int = 50_000,
+    numeric: Collection[str] = (),
 ) -> Iterator[Table]:
-    """Read a table in order, at most `rows` at a time, in memory that does not grow with it."""
+    """Like `read_table`, at most `rows` at a time, in memory that does not grow with the table."""
     rows_before, empty = 0, True
     with _reading(source) as name:
-        scan, layout = _scan(source, expect)
+        scan, layout = _scan(source, expect, numeric)
         for frame in scan.collect_batches(chunk_size=rows):
             if len(table := _table(frame, name, layout, rows_before)):
                 empty = False
@@ -152,22 +175,28 @@ def write_table(path: PathLike, columns: pl.DataFrame | Mapping[str, Any]) -> No
 
     In text files, a name that a spreadsheet would run as a formula gets an apostrophe before it.
     """
-    frame, suffix = pl.DataFrame(columns), Path(path).suffix.lower()
+    frame = pl.DataFrame(columns)
     with atomic_path(path) as scratch:
-        if suffix in PARQUET_SUFFIXES:
-            frame.write_parquet(scratch)
-        elif suffix in ARROW_SUFFIXES:
-            frame.write_ipc(scratch)
-        else:
-            header = _defused(pl.Series(frame.columns))
-            frame = pl.DataFrame(
-                _defused(cells).alias(name) for name, cells in zip(header, frame, strict=True)
-            )
-            frame.write_csv(
-                scratch,
-                separator="\t" if ".tsv" in Path(path).suffixes else ",",
-                compression="gzip" if suffix == ".gz" else "uncompressed",
-            )
+        try:
+            _write(frame, scratch.absolute())  # Polars would expand a tilde
+        except pl.exceptions.ComputeError as error:  # which is how its Parquet meets a full disk
+            raise OSError(str(error).partition("\n")[0]) from error
+
+
+def _write(frame: pl.DataFrame, path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix in PARQUET_SUFFIXES:
+        frame.write_parquet(path)
+    elif suffix in ARROW_SUFFIXES:
+        frame.write_ipc(path)
+    else:
+        header = _defused(pl.Series(frame.columns))
+        safe = (_defused(cells).alias(name) for name, cells in zip(header, frame, strict=True))
+        pl.DataFrame(safe).write_csv(
+            path,
+            separator="\t" if ".tsv." in path.name.lower() + "." else ",",
+            compression="gzip" if suffix == ".gz" else "uncompressed",
+        )
 
 
 def _defused(cells: pl.Series) -> pl.Series:
@@ -184,7 +213,14 @@ def _reading(source: TableSource) -> Iterator[str]:
     name = str(source) if isinstance(source, str | os.PathLike) else "The table"
     try:
         yield name
-    except (pl.exceptions.PolarsError, UnicodeError, OSError, EOFError) as error:
+    except (
+        pl.exceptions.PolarsError,
+        UnicodeError,
+        OSError,
+        EOFError,
+        zlib.error,
+        csv.Error,
+    ) as error:
         cause = str(error).strip().partition("\n")[0]
         if "utf-8" in cause.lower():
             cause = "it is not UTF-8 text; save it as CSV UTF-8"
@@ -193,7 +229,9 @@ def _reading(source: TableSource) -> Iterator[str]:
         raise InputError(f"{name} cannot be read as a table: {cause}.") from error
 
 
-def _scan(source: TableSource, expect: Collection[str]) -> tuple[pl.LazyFrame, Layout | None]:
+def _scan(
+    source: TableSource, expect: Collection[str], numeric: Collection[str]
+) -> tuple[pl.LazyFrame, Layout | None]:
     if not isinstance(source, str | os.PathLike):
         return _frame(source).lazy(), None
     path = Path(source).absolute()  # Polars would fetch a URL and expand a tilde
@@ -203,7 +241,7 @@ def _scan(source: TableSource, expect: Collection[str]) -> tuple[pl.LazyFrame, L
         return pl.scan_parquet(path, glob=False), None
     if path.suffix.lower() in ARROW_SUFFIXES:
         return pl.scan_ipc(path, glob=False), None
-    layout = find_layout(path, expect)
+    layout = find_layout(path, expect, numeric)
     if not any(layout.columns):
         raise InputError(f"{source} is empty.")
     columns = _named(layout.columns, str(source))

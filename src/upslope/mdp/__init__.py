@@ -3,9 +3,9 @@
 Names load on first use, so that `is_model` can answer without Numba or SciPy.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from upslope.core.lazy import lazy_names
 from upslope.mdp.sources import BUILT_IN, is_model, open_model
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _HOMES = {
     "evaluate_policy": "solving",
     "simulate": "solving",
     "solve": "solving",
+    "examples": "examples",
 }
 
 __all__ = [
@@ -38,9 +39,4 @@ __all__ = [
     "simulate",
     "solve",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)
