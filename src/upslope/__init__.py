@@ -21,10 +21,14 @@ _HOMES = {
     "export": "deep.exporting",
     "explore": "experiments",
     "gradients": "experiments",
+    "report": "reports.reporting",
     "Settings": "deep.settings",
     "Metrics": "deep.metrics",
     "Policy": "deep.policy",
     "Run": "deep.run",
+    "Runs": "deep.seeds",
+    "sweep": "sweeps.sweeping",
+    "Sweep": "experiments.sweep_record",
     "CompiledEnv": "deep.compiled.protocol",
 }
 _PACKAGES = ("bandits", "mdp", "online", "tabular")

@@ -15,11 +15,13 @@ COMMANDS = {
     "evaluate": "Score a saved run, with intervals.",
     "watch": "Record a saved run's play as a GIF.",
     "export": "Write a saved run's policy as ONNX.",
+    "sweep": "Search training settings, on this machine or a Ray cluster.",
     "solve": "Solve a known MDP, with an error bound.",
     "explore": "Measure learners' exact regret on a known MDP.",
     "gradients": "Measure the bias and variance of policy gradients.",
     "bandit": "Choose among arms from feedback alone.",
     "stream": "Classify a table's rows as they arrive.",
+    "report": "Compare runs over their seeds, on one HTML page.",
 }
 
 

@@ -1,0 +1,33 @@
+"""`upslope report`."""
+
+from pathlib import Path
+from typing import Literal
+
+import upslope
+from upslope.cli.common import PlottedOutput
+
+
+def report(
+    *folders: Path,
+    out: Path | None = None,
+    measure: Literal["auto", "greedy", "sampled", "training"] = "auto",
+    title: str = "Upslope report",
+    seed: int = 0,
+    output: PlottedOutput = PlottedOutput(),
+) -> None:
+    """Compare runs over their seeds, on one HTML page.
+
+    Args:
+        folders: What train, sweep, explore or bandit simulate saved, or folders that hold it.
+        out: The .html file to write. Without it, the comparison is only printed.
+        measure: What training runs are ranked by: the final policy's return, greedy or sampled, or
+            the last training return. auto is greedy if all the runs on an environment have it.
+        title: The page's heading.
+        seed: Fixes the bootstrap's draws.
+    """
+    flags = {"out": out, "measure": measure, "title": title, "seed": seed}
+    output.run(
+        lambda progress: upslope.report(
+            folders, **flags, overwrite=output.overwrite, progress=progress
+        )
+    )

@@ -1,0 +1,1 @@
+"""`upslope.report`: many runs, compared fairly, on one page."""
