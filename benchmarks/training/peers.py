@@ -37,6 +37,24 @@ def rejax_rate(repeats, **shape):
     return {"rates": [shape["steps"] / spent for spent in seconds[1:]]}
 
 
+def rejax_seeds_rate(repeats, seeds, devices, **shape):
+    """One `vmap` over all seeds or, with `devices`, one on each CPU device."""
+    import jax
+
+    jax.config.update("jax_num_cpu_devices", devices)
+    batched = jax.vmap(rejax_ppo(**shape).train)
+    keys = jax.random.split(jax.random.PRNGKey(0), seeds)
+    train = jax.jit(batched)
+    if devices > 1:
+        train, keys = jax.pmap(batched), keys.reshape(devices, -1, 2)
+    seconds = []
+    for _ in range(1 + repeats):
+        started = time.perf_counter()
+        jax.block_until_ready(train(keys))
+        seconds.append(time.perf_counter() - started)
+    return {"rates": [seeds * shape["steps"] / spent for spent in seconds[1:]]}
+
+
 def atari_games(env, envs):
     import ale_py  # noqa: F401 (it registers the games)
     from stable_baselines3.common.env_util import make_atari_env

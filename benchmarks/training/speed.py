@@ -1,6 +1,6 @@
 """Training speed beside rejax, Stable-Baselines3 and SBX. Every figure has a process of its own.
 
-    python benchmarks/training/speed.py PEER_PYTHON [compiled|python|process|footprint|harder] ...
+    python benchmarks/training/speed.py PEER_PYTHON [compiled|seeds|python|process|footprint|harder]
 
 PEER_PYTHON is the interpreter of an environment made from ../requirements-training.txt.
 """
@@ -83,6 +83,17 @@ def compiled(python):
             print(f"{env}, {envs} x {rollout}, {minibatch}:", *(f"{r / 1e3:.0f}" for r in rates))
     fresh, started = map(geometric_mean, zip(*ratios, strict=True))
     print(f"geometric mean: {fresh:.2f}x; with JAX already started: {started:.2f}x")
+
+
+def many_seeds(python):
+    print("32 CartPole seeds: thousand steps a second (ours, rejax's vmap, and that under pmap)")
+    for envs, rollout, minibatch in [(8, 128, 256), SHAPES[0], SHAPES[2]]:
+        job = {"env": "CartPole-v1", "seeds": 32, "steps": 2**16, "epochs": 4}
+        job |= {"envs": envs, "rollout": rollout, "minibatch": minibatch}
+        rate = ours(**job)
+        peers = [theirs(python, "rejax_seeds_rate", devices=n, repeats=1, **job) for n in (1, 2)]
+        shown = ", ".join(f"{peer / 1e3:.0f} ({rate / peer:.2f}x)" for peer in peers)
+        print(f"{envs} x {rollout}, {minibatch}: {rate / 1e3:.0f}, {shown}", flush=True)
 
 
 def python_environments(python):
@@ -186,6 +197,7 @@ def our_memory(steps):
 
 PARTS = {
     "compiled": compiled,
+    "seeds": many_seeds,
     "python": python_environments,
     "process": whole_process,
     "footprint": footprint,

@@ -13,7 +13,7 @@ from upslope.deep.settings import Settings
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class SettingFlags(Settings):
-    """A flag for each setting. It parses to a dict of those that were typed, since presets and
+    """A flag for each setting. Only those that were typed are passed on, since presets and
     resumed runs supply the rest."""
 
     hidden: Annotated[tuple[int, ...], comma_list(int)] = Settings.hidden
@@ -21,7 +21,13 @@ class SettingFlags(Settings):
     compiled: Annotated[bool, Parameter(negative="--no-compiled")] = True
 
     def __new__(cls, **typed: Any) -> Any:
-        return typed
+        flags = super().__new__(cls)
+        vars(flags)["typed"] = typed
+        return flags
+
+
+def typed_settings(flags: SettingFlags | None) -> dict[str, Any]:
+    return vars(flags)["typed"] if flags else {}
 
 
 def train(
@@ -48,7 +54,6 @@ def train(
         network: file.py:callable that makes a network of your own.
         tensorboard: Also write the metrics as TensorBoard events.
     """
-    typed: Any = settings or {}
     folder = out or default_folder("runs", env, resume)
     output.run(
         lambda progress: upslope.train(
@@ -60,6 +65,6 @@ def train(
             network=network,
             tensorboard=tensorboard,
             progress=progress,
-            **typed,
+            **typed_settings(settings),
         )
     )

@@ -39,6 +39,9 @@ class RunFolder:
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.metrics = self.path / "metrics.csv"
         self.scores = self.path / "scores.json"
+        self._described = self.path / "settings.json"
+        self.files = [self.metrics, self._described, self.checkpoint, self.scores]
+        """In an order in which they can be copied over an earlier state of the run."""
 
     def check_unused(self) -> None:
         if self.checkpoint.exists():
@@ -72,7 +75,7 @@ class RunFolder:
     ) -> None:
         """Write the settings, and cut the metrics back to where the checkpoint is."""
         described = header | {"versions": library_versions()}
-        write_document(self.path / "settings.json", FORMAT_VERSION, described)
+        write_document(self._described, FORMAT_VERSION, described)
         with atomic_path(self.metrics) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.write(",".join(Metrics._fields) + "\n")
             for row in self._logged(updates):

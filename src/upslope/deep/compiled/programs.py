@@ -57,7 +57,8 @@ def one_run(static: Static, recipe: Recipe) -> Program:
             state, report = _learn(recipe, shared, state, rollout, mine.order)
             return Place(state, episodes, index + 1), _with_row(reports, report, index, axis=0)
 
-        start = place, Report.blank(*draws.noise.shape[:2], draws.noise.shape[-1])
+        updates, length, _, envs = draws.noise.shape
+        start = place, Report.blank(updates, length, envs)
         return lax.while_loop(lambda carry: _unfinished(shared, carry[0], stop), iterate, start)
 
     return compile_program(train, recipe.paired)
@@ -80,15 +81,16 @@ def runs_in_step(static: Static, recipe: Recipe, devices: int) -> Program:
         def iterate(carry: tuple[Place, Report]) -> tuple[Place, Report]:
             places, reports = carry
             waiting = _unfinished(shared, places, stops)
-            index = jnp.where(waiting, places.index, draws.noise.shape[1]).min()
+            index = jnp.where(waiting, places.index, updates).min()
             mine = _row(draws, index, axis=1)
             played = jax.vmap(partial(_play, static, recipe, shared))(*places[:2], mine)
             wanted = waiting & (places.index == index)
             places, report = map_lanes(learn, wanted, places, *played, mine.order)
             return places, _with_row(reports, report, index, axis=1)
 
-        blank = Report.blank(*draws.noise.shape[1:3], draws.noise.shape[-1])
-        start = places, jax.tree.map(lambda part: jnp.stack([part] * len(stops)), blank)
+        lanes, updates, length, _, envs = draws.noise.shape
+        blank = Report.blank(updates, length, envs)
+        start = places, jax.tree.map(lambda part: jnp.stack([part] * lanes), blank)
         return lax.while_loop(
             lambda carry: _unfinished(shared, carry[0], stops).any(), iterate, start
         )
