@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from upslope.core.cores import cores, kernel_threads
 from upslope.core.files import atomic_path
 from upslope.core.intervals import mean_interval
+from upslope.core.result import text_table
 
 
 def test_the_interval_is_students():
@@ -21,3 +23,18 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         scratch.write_text("ne")
         raise OSError("full")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_columns_line_up_under_wide_characters():
+    assert text_table(["state", "value"], [["仓库", 1]]).splitlines() == [
+        "state  value",
+        "仓库       1",
+    ]
+
+
+def test_numba_num_threads_limits_kernels_only(monkeypatch):
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    usable = cores()
+    assert kernel_threads() == usable
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "123")
+    assert (kernel_threads(), cores()) == (123, usable)

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from upslope import MDP, InputError, UpslopeError, evaluate_policy, solve
-from upslope.mdp import linear
+from upslope.mdp.elimination import Elimination
 from upslope.mdp.examples import river_swim
 
 
@@ -63,11 +63,42 @@ def test_a_long_chain_takes_few_rounds():
     assert best.iterations < 100
 
 
-@pytest.mark.parametrize("limit", [("MOST_BANDWIDTH", 0), ("MOST_STEPS", 2)])
-def test_an_erratic_policy_without_and_with_the_sparse_lu(monkeypatch, limit):
-    monkeypatch.setattr(linear, *limit)
+@pytest.mark.parametrize(
+    "limit",
+    [
+        ("linear.FAINT", ()),  # only the cheap factors
+        ("linear.FAINT", (1e-2,)),
+        ("krylov.MOST_STEPS", 2),  # all the way to exact ones
+        ("elimination.WORK_PER_CALL", 100),
+        ("elimination.BYTES_PER_ENTRY", 1e30),  # none fit
+    ],
+)
+def test_an_erratic_policy_with_each_strength_of_factors(monkeypatch, limit):
+    monkeypatch.setattr(f"upslope.mdp.{limit[0]}", limit[1])
     policy = np.random.default_rng(0).integers(4, size=60 * 60)
     assert_optimal(evaluate_policy(open_grid(60), policy, 0.999, tol=1e-6), 0.999)
+
+
+def long_walk(n_states, reset):
+    """A fair walk that may be sent back to its middle, which ties every state to that one."""
+    here = np.arange(n_states)
+    there = np.stack([here - 1, here + 1, np.full(n_states, n_states // 2)], 1).clip(0, here[-1])
+    chances = np.tile([(1 - reset) / 2, (1 - reset) / 2, reset], n_states)
+    P = sparse.csr_array((chances, there.ravel(), 3 * np.arange(n_states + 1)))
+    return MDP.from_pairs(here, 0 * here, np.sin(here), P)
+
+
+@pytest.mark.parametrize("reset", [0, 1e-4])
+def test_a_thin_model_gets_exact_factors_without_fill(reset):
+    rows = long_walk(2000, reset).rows
+    elimination = Elimination(rows, 0.99999, rows.first_pair[:-1], np.empty(0, int))
+    system, is_exact = elimination.factor(0.0, most_work=100 * rows.n_states)
+    assert is_exact
+    assert system.lower.first[-1] + system.upper.first[-1] <= 4 * rows.n_states
+    P = sparse.csr_array((rows.probability, rows.next_state, rows.first_outcome))
+    values = spsolve(sparse.eye_array(rows.n_states) - 0.99999 * P, rows.reward)
+    found = system.solve_factors(rows.reward[system.order] / system.pivot)
+    assert found == pytest.approx(values[system.order], rel=1e-7, abs=1e-7)
 
 
 def test_equal_rewards_and_tied_actions():

@@ -238,3 +238,85 @@ def test_models_are_recognised_without_heavy_imports():
         "import sys, upslope.mdp as m; m.is_model('a'); print({'numba', 'scipy'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_iterator_of_actions_serves_every_state():
+    mdp = MDP.from_function(lambda s, a: [(1, min(s + 1, 3), 1)], iter(["go"]), 0)
+    assert solve(mdp, 0.5).values == pytest.approx([2] * 4)
+
+
+def test_arrays_of_arrays_as_pymdptoolbox_takes_them():
+    boxed = np.empty(3, object)
+    boxed[:] = list(P.transpose(1, 0, 2))
+    assert solve(MDP.from_arrays(boxed, R), 0.9).values == pytest.approx(linear_program(P, R, 0.9))
+
+
+def test_a_map_takes_a_start():
+    assert solve(MDP.from_map("S..G", start="0,2"), 0.5).start_value == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Plan de l'entrepôt\n\nSLIP: 0,2\ns.#\n..g",
+        "# 仓库\nslip\uff1a0.2\nS.\uff03\n..G",
+        "slip\t0,2\t\n\t\t\nS\t.\t#\n.\t.\tG\n",
+        "My maze;;\r\nslip;0,2;\r\nS;.;#\r\n.;.;G\r\n",
+        'slip,"0,2",\nS,.,#\n.,.,G\n',
+        "\tslip 0.2\n\tS.#\n\t..G",
+    ],
+)
+def test_maps_as_spreadsheets_and_other_languages_save_them(read, text):
+    assert read(text, "map.txt").to_frame().equals(MDP.from_map("S.#\n..G", slip=0.2).to_frame())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("goal: 1,000\nSG", "Line 1 .* thousands"),
+        ("slip: 0.1\nSG\nSlip: 0.2", "Line 3 .* sets slip again"),
+        ("slip: 0.1 # a wet floor\nSG", "Line 1 .* name: number"),
+        ("oo.\nS.G", "Line 1 of the map has 'o'"),
+        ("S;;G\n.;;.", "Line 1 .* every cell"),
+    ],
+)
+def test_unclear_maps_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        MDP.from_map(text)
+
+
+@pytest.mark.parametrize(
+    ("rows", "value"),
+    [
+        ("\t0,1\t1\t1.125\n", 1.125),
+        ("\t0,1\t0,5\t1,125\n0,0\tgo\t0,1\t0,5\t1,125\n", 1.125),
+        ("\t0,1\t1\t1,125\n", None),
+    ],
+)
+def test_names_of_cells_are_no_sign_of_decimal_commas(read, rows, value):
+    text = HEADER.replace(",", "\t") + "0,0\tgo" + rows
+    if value is None:
+        with pytest.raises(InputError, match="thousands"):
+            read(text)
+    else:
+        assert solve(read(text), 1).value("0,0") == value
+
+
+def test_quoted_decimal_commas_between_commas(read):
+    mdp = read(HEADER + 'été,走,b,"0,5","1,250"\nété,走,b,"0,5",0\n')
+    assert solve(mdp, 1).value("été") == pytest.approx(0.625)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_npz_is_refused_or_unharmed(tmp_path, save):
+    path = tmp_path / "m.npz"
+    save(path, P=P, R=R)
+    whole, expected, refused = path.read_bytes(), MDP.read(path).to_frame(), 0
+    for place in range(0, len(whole), 3):
+        for damaged in whole[:place], whole[:place] + b"\xe9" + whole[place + 1 :]:
+            path.write_bytes(damaged)
+            try:
+                assert MDP.read(path).to_frame().equals(expected)
+            except InputError as error:
+                refused += str(path) in str(error)
+    assert refused > len(whole) / 3

@@ -74,3 +74,25 @@ def test_bad_policies(policy, message):
 def test_an_action_that_is_not_allowed():
     with pytest.raises(InputError, match="action 1 in state 20, where it is not allowed"):
         evaluate_policy("inventory", np.ones(21, int))
+
+
+def test_a_series_is_read_by_its_labels():
+    Series = pytest.importorskip("pandas").Series
+    mdp = MDP.from_function(lambda state, pay: [(1, state, pay)], [0, 1], {"a": 0.5, "b": 0.5})
+    scored = evaluate_policy(
+        mdp, Series({"b": 1, "a": 0}), 0.5, start=Series({"b": 0.25, "a": 0.75})
+    )
+    assert [*scored.values, scored.start_value] == pytest.approx([0, 2, 0.5], abs=1e-6)
+
+
+def test_an_array_of_names_is_not_read_as_positions():
+    mdp = MDP.from_function(lambda state, action: [(1, state, int(action))], ["1", "0"], "here")
+    assert evaluate_policy(mdp, np.array(["1"]), 0.5).values == pytest.approx([2])
+
+
+def test_whole_numbers_that_pandas_wrote_as_floats(tmp_path):
+    mdp = MDP.from_function(lambda s, pay: [(1, 1, pay)], lambda s: [] if s else [5, 7], 0)
+    (tmp_path / "p.csv").write_text(
+        "\ufeffPolicy\r\n State ;ACTION\r\n0;7.0\r\n;\r\n1;\r\n", "utf-8"
+    )
+    assert evaluate_policy(mdp, tmp_path / "p.csv", 1).values == pytest.approx([7, 0])

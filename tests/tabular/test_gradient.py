@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 from tabular.small_models import random_model
 
 from upslope import MDP, InputError, evaluate_policy
@@ -80,3 +82,21 @@ def test_extreme_logits_are_fine():
 def test_bad_logits_are_named(logits, message):
     with pytest.raises(InputError, match=message):
         exact_gradient("river-swim", logits)
+
+
+def test_a_state_that_is_never_left_still_has_a_gradient():
+    mdp = MDP.from_function(lambda state, pay: [(1.0, "home", pay)], [0, 1], "away")
+    found = exact_gradient(mdp, gamma=0.9)
+    assert found.occupancy == pytest.approx([1, 9])
+    assert found.gradient == pytest.approx(np.outer([1, 9], [-0.25, 0.25]))
+
+
+def test_occupancy_on_a_grid_that_needs_stronger_factors():
+    mdp = MDP.from_map("S" + "\n".join(["." * 60] * 60)[1:-1] + "G", step=-1)
+    logits = 2 * np.random.default_rng(0).normal(size=(3600, 4))
+    found, odds = exact_gradient(mdp, logits, 0.9999), np.exp(logits[:-1])
+    chances = (odds / odds.sum(1, keepdims=True)).ravel()
+    moves = sparse.coo_array((chances, (np.arange(len(chances)) // 4, mdp.outcomes.next_state)))
+    truth = spsolve((sparse.eye_array(3599) - 0.9999 * moves.tocsr()[:, :-1]).T, mdp.start[:-1])
+    assert found.occupancy[:-1] == pytest.approx(truth, abs=1e-7)
+    assert found.error_bound < 0.1

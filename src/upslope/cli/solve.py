@@ -29,44 +29,32 @@ def solve(
 ) -> None:
     """Solve a known MDP, or score a policy on it, with a proven error bound.
 
-    Parameters
-    ----------
-    model
-        A built-in name (star-grid, river-swim, inventory, deep-sea, shooter), a table of
-        state,action,next_state,probability,reward, an .npz, a text map, or a Gymnasium id.
-    gamma
-        The discount. 1 sums rewards until termination.
-    horizon
-        Stop after this many steps.
-    average
-        Optimise the long-run reward per step.
-    minimize
-        Read rewards as costs.
-    tol
-        Prove this error, or fail. Without it: 1e-6, or as near as doubles allow.
-    start
-        The state from which the start value is taken.
-    method
-        Auto chooses from the model; the others are the textbook methods.
-    policy
-        Score this policy: a file, the folder of a saved run, or "uniform".
-    monte_carlo
-        Also estimate the start value from this many simulated episodes.
-    seed
-        For --monte-carlo.
-    out
-        Write every state's value and action as a table (.csv, .tsv, .parquet or .arrow).
+    Args:
+        model: A built-in name (star-grid, river-swim, inventory, deep-sea, shooter), a table of
+            state,action,next_state,probability,reward, an .npz, a text map, or a Gymnasium id.
+        gamma: The discount. 1 sums rewards until termination.
+        horizon: Stop after this many steps.
+        average: Optimise the long-run reward per step.
+        minimize: Read rewards as costs.
+        tol: Prove this error, or fail. Without it, 1e-6 or as near as doubles allow.
+        start: The state from which the start value is taken.
+        method: Auto chooses from the model; the others are the textbook methods.
+        policy: Score this policy, which is a file, the folder of a saved run, or "uniform".
+        monte_carlo: Also estimate the start value from this many simulated episodes.
+        seed: For --monte-carlo.
+        out: Write every state's value and action as a table (.csv, .tsv, .parquet or .arrow).
     """
 
     def work(progress: Progress) -> Result:
         from upslope.mdp import open_model, solving
+        from upslope.mdp.criterion import choose_criterion
 
         mdp = open_model(model)
         scored: Any = policy
         if policy not in (None, "uniform") and Path(scored).is_dir():
             from upslope.deep.model_runs import policy_table
 
-            steps = solving.choose_criterion(mdp, gamma, horizon, average).horizon
+            steps = choose_criterion(mdp, gamma, horizon, average).horizon
             scored = policy_table(Path(scored), mdp, steps)
         return solving.solve(
             mdp,

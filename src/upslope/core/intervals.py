@@ -20,6 +20,10 @@ class Interval(NamedTuple):
     def __str__(self) -> str:
         return f"[{self.low:.5g}, {self.high:.5g}]"
 
+    def counts_text(self) -> str:
+        """Print it as whole numbers, or as nothing if even its lower end is infinite."""
+        return "" if self.low == math.inf else f"[{self.low:.0f}, {self.high:.0f}]"
+
 
 def student_quantile(samples: float, probability: float) -> float:
     """The quantile of Student's t for a mean of this many samples, real or effective."""

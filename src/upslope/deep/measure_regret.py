@@ -30,6 +30,7 @@ NOT_SETTABLE = (
 
 
 def check_settings(given: dict[str, Any]) -> None:
+    """Refuse settings that the trainer lacks, or that `explore` decides."""
     for name in given.keys() & NOT_SETTABLE:
         raise InputError(f"{name} cannot be set for a learner.")
     choose_settings(given)

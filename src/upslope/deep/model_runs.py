@@ -14,7 +14,7 @@ import numpy as np
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike
 from upslope.core.intervals import Interval
-from upslope.core.result import text_table
+from upslope.core.result import bound_text, text_table
 from upslope.deep.folder import load
 from upslope.deep.policy import Origin, Policy
 from upslope.deep.scoring import Evaluation, Score
@@ -24,7 +24,7 @@ from upslope.envs.layout import Layout
 from upslope.envs.observations import Observations
 from upslope.envs.spaces import Spaces
 from upslope.mdp import MDP, evaluate_policy, open_model, solve
-from upslope.mdp.solving import choose_criterion
+from upslope.mdp.criterion import check_direction, choose_criterion
 
 _LONGEST_TRAINING_EPISODE = 1000
 _FEATURES_AT_ONCE = 2**24
@@ -35,6 +35,7 @@ class ExactEvaluation(Evaluation):
     """Values from the start, under the model's discount. Intervals are proven error bounds."""
 
     optimum: Score
+    """The value of the best policy."""
 
     @property
     def gap(self) -> float:
@@ -42,17 +43,17 @@ class ExactEvaluation(Evaluation):
         return abs(self.optimum.mean_return - self.mean_return)
 
     def summary(self) -> str:
+        """Describe the greedy, sampled and optimal values in a table."""
         best = self.optimum.mean_return
         scores = {"greedy": self.greedy, "sampled": self.sampled, "optimal": self.optimum}
-        rows = [
-            (name, f"{value:.7g}", f"{abs(best - value):.3g}", f"{high - value:.1e}")
-            for name, (value, (_, high)) in (
-                (n, (s.mean_return, s.interval)) for n, s in scores.items()
-            )
-        ]
+        rows = []
+        for name, score in scores.items():
+            value, bound = score.mean_return, score.interval.high - score.mean_return
+            rows.append((name, f"{value:.7g}", f"{abs(best - value):.3g}", bound_text(bound)))
         return text_table(["policy", "exact value", "gap", "error bound"], rows)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints, with the exact value, the optimum and the gap."""
         bound = max(
             score.interval.high - score.mean_return for score in (self.greedy, self.optimum)
         )
@@ -61,14 +62,14 @@ class ExactEvaluation(Evaluation):
 
 
 def model_task(source: Any, given: dict[str, Any], for_training: bool) -> Task:
+    """What the trainer needs to learn a model, and to judge its policies exactly."""
     env_args, minimize = given.get("env_args", {}), given.get("minimize", False)
     if env_args.keys() - {"start"}:
         raise InputError('A model takes one of env_args, {"start": STATE}.')
     if given.get("recurrent"):
         raise InputError("A model shows its whole state, so memory adds nothing; drop recurrent.")
     mdp = open_model(source).with_details(**env_args)
-    if mdp.has_costs and not minimize:
-        raise InputError("This model's table lists costs; pass --minimize, or call them rewards.")
+    check_direction(mdp, minimize)
     criterion = choose_criterion(mdp, given.get("gamma"), given.get("horizon"))
     gamma, horizon = criterion.gamma, criterion.horizon
     spaces = _spaces(mdp, horizon)

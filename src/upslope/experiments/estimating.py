@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from upslope.core.errors import InputError, check_choice, check_count, check_number
+from upslope.core.errors import InputError, check_choice, check_count, check_positive
 from upslope.core.files import PathLike
+from upslope.core.memory import check_memory
 from upslope.core.result import Progress, no_progress
 from upslope.experiments.estimators import Estimators
 from upslope.experiments.moments import Moments
@@ -19,7 +20,8 @@ from upslope.tabular.world import World
 
 CORRECTIONS = ("none", "ratio", "clip")
 MOST_EPISODES = 1_000_000_000
-MOST_LOGITS = 20_000_000  # each estimator keeps a sum and a mean of them
+MOST_LOGITS = 20_000_000
+BYTES_PER_LOGIT = 200  # each estimator keeps a sum and a mean of it
 
 # Unless `episodes` is given, sampling goes on until noise is this share of `accuracy`, within:
 NOISE_SHARE = 0.1
@@ -68,10 +70,13 @@ def gradients(
         exact_critic: Use the true values in their place.
         start: A state, or a distribution over states.
         seed: The same seed gives the same result.
+        progress: Called with the work done, the total and a note.
+
+    Returns:
+        Each estimator's bias and variance, with intervals, and the exact gradient.
     """
     check_choice("correction", correction, CORRECTIONS)
-    if check_number("accuracy", accuracy, 0) == 0:
-        raise InputError("accuracy must be above 0.")
+    accuracy = check_positive("accuracy", accuracy)
     if episodes is not None:
         episodes = check_count("episodes", episodes, least=2, most=MOST_EPISODES)
     if envs is not None:
@@ -79,12 +84,12 @@ def gradients(
     critic_episodes = check_count("critic_episodes", critic_episodes, 0, MOST_EPISODES)
     random = np.random.default_rng(check_count("seed", seed, least=0))
     world = World.of(model, horizon, gamma, start)
+    from upslope.deep import measure_gradients as trainer
+
+    settings = trainer.reinforce_settings(gamma=world.gamma, envs=envs, gae_lambda=gae_lambda)
     mdp, rows = world.mdp, world.mdp.rows
-    if world.horizon * mdp.n_states * mdp.n_actions > MOST_LOGITS:
-        raise InputError(
-            f"A logit for each of {world.horizon:,} steps, {mdp.n_states:,} states and "
-            f"{mdp.n_actions:,} actions makes more than {MOST_LOGITS:,}; shorten the horizon."
-        )
+    per_episode = world.horizon * int(np.diff(rows.first_pair).max())
+    _check_size(world, settings.envs * per_episode)
     target = _policy(world, policy)
     drawing = target if drawn_by is None else _policy(world, drawn_by)
     if drawn_by is not None and (drawing[target == 0] > 0).any():
@@ -92,15 +97,10 @@ def gradients(
             "drawn_by takes an action that the policy never does; give it some chance."
         )
     exact = with_horizon(rows, mdp.start, target, world.gamma)
-
+    critic = exact.values
+    if not exact_critic:
+        critic = fit_critic(world, drawing, critic_episodes, random, progress)
     progress(0, None, "compiling")
-    from upslope.deep import measure_gradients as trainer
-
-    settings = trainer.reinforce_settings(gamma=world.gamma, envs=envs, gae_lambda=gae_lambda)
-    per_episode = world.horizon * int(np.diff(rows.first_pair).max())
-    if settings.envs * per_episode > MOST_LOGITS:
-        raise InputError(f"A batch would hold more than {MOST_LOGITS:,} logits; lower envs.")
-    critic = exact.values if exact_critic else fit_critic(world, drawing, critic_episodes, random)
     estimates = draw_estimates(world, target, drawing, correction, critic, settings, random)
 
     unit = world.reward_unit
@@ -138,6 +138,19 @@ def gradients(
         moments.episodes,
         undersampled=unseen > tolerable,
     )
+
+
+def _check_size(world: World, batch_logits: int) -> None:
+    mdp = world.mdp
+    what = (
+        f"A logit for each of {world.horizon:,} steps, {mdp.n_states:,} states and "
+        f"{mdp.n_actions:,} actions"
+    )
+    if (logits := world.horizon * mdp.n_states * mdp.n_actions) > MOST_LOGITS:
+        raise InputError(f"{what} makes more than {MOST_LOGITS:,}; shorten the horizon.")
+    check_memory(BYTES_PER_LOGIT * logits, what, "shorten the horizon")
+    if batch_logits > MOST_LOGITS:
+        raise InputError(f"A batch would hold more than {MOST_LOGITS:,} logits; lower envs.")
 
 
 def _policy(world: World, given: Any) -> np.ndarray:

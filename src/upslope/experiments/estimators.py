@@ -20,14 +20,17 @@ class Estimator:
     bias: float
     """The distance of the mean estimate from the exact gradient, over that gradient's length."""
     bias_interval: Interval
+    """For `bias`."""
     standard_error: float
     """The `bias` that sampling noise alone would show, as a root mean square."""
     variance: float
     """The trace of the covariance of one episode's estimate."""
     variance_interval: Interval
+    """For `variance`."""
     episodes_to_accuracy: int | None
     """For a mean whose relative error is `accuracy`, as a root mean square; None if none is."""
     episodes_interval: Interval
+    """For `episodes_to_accuracy`; an end is infinite where the bias may be too large."""
     mean: np.ndarray
     """The mean estimate, [step, state, action]."""
 
@@ -39,20 +42,29 @@ class Estimator:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimators(Result):
+    """The bias and variance of each credit and baseline, beside the exact gradient."""
+
     estimators: dict[str, Estimator]
     """Keyed "CREDIT/BASELINE"."""
     gradient: np.ndarray
     """The exact one, by the logit of each [step, state, action]."""
     length: float
+    """The exact gradient's."""
     value: float
+    """The policy's, from the start."""
     error_bound: float
+    """On `value` and on `gradient`."""
     gamma: float
+    """The discount."""
     accuracy: float
+    """The relative error for which episodes are counted."""
     episodes: int
+    """How many were drawn."""
     undersampled: bool
     """Rewards that matter were too rare for this many episodes; the intervals allow for them."""
 
     def summary(self) -> str:
+        """Describe each estimator in a row of a table."""
         header = ["credit/baseline", "bias", "95% interval", "variance", "95% interval"]
         rows = [
             (
@@ -62,7 +74,7 @@ class Estimators(Result):
                 f"{found.variance:.4g}",
                 "[{:.4g}, {:.4g}]".format(*found.variance_interval),
                 "never" if found.episodes_to_accuracy is None else found.episodes_to_accuracy,
-                "[{:.0f}, {:.0f}]".format(*found.episodes_interval).replace("[inf, inf]", ""),
+                found.episodes_interval.counts_text(),
             )
             for name, found in self.estimators.items()
         ]
@@ -82,6 +94,7 @@ class Estimators(Result):
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints: all but the arrays."""
         estimators = {
             name: {key: value for key, value in vars(found).items() if key != "mean"}
             | {"biased": found.biased}

@@ -24,11 +24,14 @@ class Learning:
     regret: float
     """Summed over the episodes; the mean over seeds."""
     interval: Interval
+    """Student's t, for `regret`."""
     episodes_to_epsilon: int | None
     """The episodes before a run comes and stays within epsilon: the median over seeds, or
     None if most did not get there."""
     episodes_interval: Interval
+    """For that median; it needs six seeds."""
     seeds_within_epsilon: int
+    """How many runs came and stayed within epsilon."""
     seconds: float
     """Wall-clock time for all seeds, scoring included and compiling not."""
     regrets: np.ndarray
@@ -36,6 +39,7 @@ class Learning:
 
     @staticmethod
     def of(regrets: np.ndarray, epsilon: float, window: int, seconds: float) -> "Learning":
+        """Sum up a learner's regrets, `[seed, episode]`."""
         totals = regrets.sum(1)
         needed = np.sort([_settling(run, epsilon, window) for run in regrets])
         regret, margin = float(totals.mean()), float(mean_margin(totals))
@@ -64,12 +68,18 @@ class Learning:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Exploration(Result):
+    """The exact regret of each learner on one model."""
+
     learners: dict[str, Learning]
+    """By name or label, in the order given."""
     optimum: Solution
+    """The best policy over the horizon, and its values."""
     uniform_regret: float
     """What one episode of random actions loses."""
     epsilon: float
+    """The regret of a policy that counts as near enough."""
     window: int
+    """The episodes over which staying within epsilon is judged."""
     error_bound: float
     """On the regret of one episode."""
     record: RegretRecord
@@ -77,13 +87,16 @@ class Exploration(Result):
 
     @property
     def seeds(self) -> int:
+        """The runs of each learner."""
         return next(iter(self.learners.values())).regrets.shape[0]
 
     @property
     def episodes(self) -> int:
+        """In each run."""
         return next(iter(self.learners.values())).regrets.shape[1]
 
     def summary(self) -> str:
+        """Describe each learner in a row of a table."""
         header = ["learner", "regret", "95% interval", f"episodes to {self.epsilon:.3g}"]
         rows = [
             (
@@ -91,7 +104,7 @@ class Exploration(Result):
                 f"{found.regret:.5g}",
                 found.interval,
                 "not reached" if found.episodes_to_epsilon is None else found.episodes_to_epsilon,
-                "[{:.0f}, {:.0f}]".format(*found.episodes_interval).replace("[inf, inf]", ""),
+                found.episodes_interval.counts_text(),
                 f"{found.seeds_within_epsilon}/{self.seeds}",
                 f"{found.seconds:.2f}",
             )
@@ -105,6 +118,7 @@ class Exploration(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints, with curves in place of single episodes."""
         learners = {
             name: {key: value for key, value in vars(found).items() if key != "regrets"}
             | {"curve": found.curve()}

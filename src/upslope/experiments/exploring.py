@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from upslope.core.cores import kernel_threads
 from upslope.core.errors import InputError, check_count, check_number
 from upslope.core.files import PathLike
+from upslope.core.memory import check_memory
 from upslope.core.regret_record import check_out
 from upslope.core.result import Progress, no_progress
 from upslope.experiments.exploration import Exploration, Learning
 from upslope.experiments.learners import Runner, find_learners
 from upslope.experiments.recording import record_exploration
 from upslope.mdp import MDP
+from upslope.mdp.criterion import check_direction
 from upslope.mdp.model import Start
-from upslope.mdp.threads import THREADS
 from upslope.tabular.world import World
 
 DEFAULT_LEARNERS = ("psrl", "ucbvi", "q-learning", "reinforce")
@@ -65,6 +67,10 @@ def explore(
         seed: A run depends only on this and on its number, not on what else is listed.
         out: A folder to save the regrets in, for `report`.
         overwrite: Replace those that are saved there.
+        progress: Called with the work done, the total and a note.
+
+    Returns:
+        Each learner's regret and episodes to epsilon, with intervals over the seeds.
     """
     check_out(out, overwrite)
     episodes, seeds = check_count("episodes", episodes), check_count("seeds", seeds, 1, MOST_SEEDS)
@@ -75,9 +81,9 @@ def explore(
         raise InputError(
             f"That is {total:,} episodes over learners and seeds; the limit is {MOST_REGRETS:,}."
         )
+    check_memory(8 * total, f"The regrets of {total:,} episodes", "use fewer seeds or episodes")
     world = World.of(model, horizon, gamma, start, minimize)
-    if world.mdp.has_costs and not minimize:
-        raise InputError("This model's table lists costs; pass --minimize, or call them rewards.")
+    check_direction(world.mdp, minimize)
     uniform = world.regret("uniform")
     epsilon = EPSILON_SHARE * uniform if epsilon is None else check_number("epsilon", epsilon, 0)
     # Regrets are sums of differences of values, so ties may differ by this much.
@@ -119,7 +125,7 @@ def _fill(
         for number in range(len(regrets)):
             run_seed(number, lambda: report(done.sum()))
         return
-    pool = ThreadPoolExecutor(min(THREADS, ENTRIES_AT_ONCE // world.gaps.size))
+    pool = ThreadPoolExecutor(min(kernel_threads(), ENTRIES_AT_ONCE // world.gaps.size))
     try:
         running = {pool.submit(run_seed, number, stopped.is_set) for number in range(len(regrets))}
         while running:

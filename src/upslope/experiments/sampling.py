@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from upslope.core.result import Progress
 from upslope.deep.settings import Settings
 from upslope.tabular.world import World
 
@@ -63,12 +64,13 @@ def _by_rank(world: World, policy: np.ndarray) -> np.ndarray:
 
 
 def fit_critic(
-    world: World, policy: np.ndarray, episodes: int, random: np.random.Generator
+    world: World, policy: np.ndarray, episodes: int, random: np.random.Generator, progress: Progress
 ) -> np.ndarray:
     """The mean return to go of each [step, state]; for one never met, that of its step."""
     sums, visits = np.zeros((2, world.horizon, world.mdp.n_states))
     per_call = max(1, 2**20 // world.horizon)
     for done in range(0, episodes, per_call):
+        progress(done, episodes, "episodes for the critic")
         trails, lengths = world.sample(policy, min(per_call, episodes - done), random)
         to_go = np.zeros(len(lengths))
         for step in reversed(range(world.horizon)):

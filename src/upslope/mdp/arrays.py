@@ -1,9 +1,6 @@
-"""Models from arrays: dense, sparse, one row per pair, or saved in an `.npz`."""
+"""Models from arrays: dense, sparse, or one row per pair."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,40 +9,20 @@ from scipy import sparse
 
 from upslope.core.compiling import kernel
 from upslope.core.errors import InputError, check_choice
-from upslope.mdp.building import MOST_OUTCOMES, Pairs, assemble, check_size, stable_order
+from upslope.core.memory import check_memory
+from upslope.mdp.building import Pairs, assemble, check_size, stable_order
 from upslope.mdp.model import MDP
 from upslope.mdp.names import numbers
 from upslope.mdp.rows import INDEX, offsets
 from upslope.mdp.threads import in_threads
 
 COPIED_OUTCOMES = 1 << 16  # a matrix with more is shared with the caller, to spare the memory
-NPZ_NAMES = {
-    "P": ("p", "t", "transitions", "tx_mat"),
-    "R": ("r", "rewards", "reward", "r_mat"),
-    "start": ("start", "mu", "d_0"),
-    "gamma": ("gamma", "discount"),
-    "horizon": ("horizon",),
-    "layout": ("layout",),
-}
+BYTES_PER_PAIR = 40  # allowed or not
 
 
 def from_arrays(P: Any, R: Any, layout: str | None, details: Mapping[str, Any]) -> MDP:
-    if layout is not None:
-        check_choice("layout", layout, ("sas", "ass"))
-    if _is_sparse_list(P):
-        if layout == "sas":
-            raise InputError('A list of sparse matrices has one for each action: layout is "ass".')
-        matrix, shape = _stack("P", P), (len(P), *P[0].shape)
-        layout = _layout(shape, "ass")
-    elif sparse.issparse(P):
-        shape, layout = P.shape, _layout(P.shape, layout)
-        check_size(shape[2], shape[layout == "sas"], max(P.nnz, shape[0] * shape[1]))
-        matrix = sparse.csr_array(P.reshape((-1, shape[2])))
-    else:
-        dense = numbers("P", P)
-        shape, layout = dense.shape, _layout(dense.shape, layout)
-        check_size(shape[2], shape[layout == "sas"])
-        matrix = _compress(dense.reshape(-1, shape[2]))
+    """See `MDP.from_arrays`."""
+    matrix, shape, layout = _transitions(P, layout)
     n_states, n_actions = shape[2], shape[layout == "sas"]
     state, action = np.divmod(np.arange(n_states * n_actions), n_actions)
     row = np.arange(len(state)) if layout == "sas" else action * n_states + state
@@ -66,6 +43,7 @@ def from_arrays(P: Any, R: Any, layout: str | None, details: Mapping[str, Any]) 
 def from_pairs(
     states: ArrayLike, actions: ArrayLike, rewards: ArrayLike, P: Any, details: Mapping[str, Any]
 ) -> MDP:
+    """See `MDP.from_pairs`."""
     state, action = _whole_numbers("states", states), _whole_numbers("actions", actions)
     reward = numbers("rewards", rewards).copy()
     matrix: Any = P if sparse.issparse(P) else numbers("P", P)
@@ -95,32 +73,6 @@ def from_pairs(
     return _named(n_states, last_action + 1, pairs, reward, False, details)
 
 
-def read_npz(path: Path) -> MDP:
-    saved = read_arrays(path, {name for names in NPZ_NAMES.values() for name in names})
-    found: dict[str, Any] = {
-        role: saved[name] if saved[name].ndim else saved[name].item()
-        for role, names in NPZ_NAMES.items()
-        for name in reversed(names)
-        if name in saved
-    }
-    if "P" not in found or "R" not in found:
-        raise InputError(f"{path} needs arrays named P and R (or tx_mat and r_mat).")
-    layout = found.pop("layout", "sas" if "tx_mat" in saved else None)
-    return from_arrays(found.pop("P"), found.pop("R"), layout, found)
-
-
-def read_arrays(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
-    """Those arrays of an `.npz` that are wanted, by their names in lower case."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > 8 * MOST_OUTCOMES:
-                raise ValueError(f"it unpacks to more than {8 * MOST_OUTCOMES:,} bytes")
-        with np.load(path, allow_pickle=False) as file:
-            return {name.lower(): file[name] for name in file.files if name.lower() in wanted}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} cannot be read as an .npz of plain arrays: {error}.") from error
-
-
 def _named(
     n_states: int,
     n_actions: int,
@@ -136,6 +88,24 @@ def _named(
             raise InputError(f"{keyword} must hold {size:,} different names.")
         names.append(range(size) if given is None else list(given))
     return assemble(names[0], names[1], pairs, reward, per_outcome).with_details(**details)
+
+
+def _transitions(P: Any, layout: str | None) -> tuple[sparse.csr_array, tuple[int, ...], str]:
+    """P with its first two axes as one, its shape, and its layout."""
+    if layout is not None:
+        check_choice("layout", layout, ("sas", "ass"))
+    if _is_sparse_list(P):
+        if layout == "sas":
+            raise InputError('A list of sparse matrices has one for each action: layout is "ass".')
+        shape = (len(P), *P[0].shape)
+        return _stack("P", P), shape, _layout(shape, "ass")
+    P = P if sparse.issparse(P) else numbers("P", P)
+    shape, layout = P.shape, _layout(P.shape, layout)
+    entries = max(P.nnz, shape[0] * shape[1]) if sparse.issparse(P) else P.size
+    check_size(shape[2], shape[layout == "sas"], entries)
+    check_memory(BYTES_PER_PAIR * shape[0] * shape[1], f"P of shape {shape}", "use from_pairs")
+    flat = P.reshape((-1, shape[2]))
+    return sparse.csr_array(flat) if sparse.issparse(P) else _compress(flat), shape, layout
 
 
 def _layout(shape: tuple[int, ...], layout: str | None) -> str:
@@ -199,8 +169,11 @@ def _compress(dense: np.ndarray) -> sparse.csr_array:
 
 def _whole_numbers(name: str, values: ArrayLike) -> np.ndarray:
     array = np.asarray(values)
-    if array.dtype.kind not in "iu" and (array.dtype.kind != "f" or (array % 1 != 0).any()):
+    kind = array.dtype.kind
+    if kind not in "iu" and (kind != "f" or (array != np.floor(array)).any()):
         raise InputError(f"{name} must be whole numbers; for named ones, use from_frame.")
+    if kind != "i" and (largest := np.abs(array).max(initial=0)) >= 2.0**63:
+        raise InputError(f"{name} must be numbered from 0, without gaps; found {largest}.")
     return np.require(array, np.int64, ["C", "W"])
 
 

@@ -21,6 +21,7 @@ DISCOUNT_GAPS = (1e-6, 1e-8, 1e-10, 1e-10, 1e-12, 1e-12, 1e-14, 1e-14)
 
 
 def solve_average(rows: Rows, tol: float, method: str, progress: Progress) -> Answer:
+    """The best gain from each state, with a bias for the policy that attains it."""
     rows = _looping_at_ends(rows)
     graph = Graph(rows)
     components = graph.end_components(np.ones(rows.n_pairs, np.bool_))
@@ -63,7 +64,7 @@ def _gains(rows: Rows, group: np.ndarray, tol: float, method: str, progress: Pro
     if method == "value-iteration":
         bias, iterations = _relative_value_iteration(rows, group, leader, tol, progress)
     best, rest = None, shaped(rows, 1.0, bias)
-    gain = np.maximum.reduceat(rest.reward, rows.first_pair[:-1])[leader]
+    gain = rows.over_pairs(np.maximum, rest.reward)[leader]
     for gap in DISCOUNT_GAPS:
         excess = rest.paying(rest.reward - np.repeat(gain, np.diff(rows.first_pair)))
         inner = "policy-iteration" if method == "policy-iteration" else "auto"

@@ -92,6 +92,15 @@ def pair_values(rows: Rows, gamma: float, values: np.ndarray) -> np.ndarray:
     return q
 
 
+def pair_values_by_step(rows: Rows, gamma: float, values: np.ndarray) -> np.ndarray:
+    """Q for each [step, pair], from values `[step, state]` that are 0 after the last step."""
+    q = np.empty((len(values), rows.n_pairs))
+    q[-1] = rows.reward
+    for step, later in enumerate(values[1:]):
+        q[step] = pair_values(rows, gamma, later)
+    return q
+
+
 def noise(values: np.ndarray) -> float:
     """The size of a change in `values` that rounding alone may well cause."""
     return 16 * UNIT * float(max(values.max(), -values.min()))
@@ -262,11 +271,8 @@ def _refresh(rows: Rows, choice: np.ndarray, chain: Chain, begin: int, end: int)
                 chain.next_state[place] = rows.next_state[at]
                 chain.probability[place] = rows.probability[at]
                 place += np.uint64(1)
-            chain.end[state], chain.reward[state], chain.pair[state] = (
-                place,
-                rows.reward[pair],
-                pair,
-            )
+            chain.end[state], chain.reward[state] = place, rows.reward[pair]
+            chain.pair[state] = pair
 
 
 @kernel

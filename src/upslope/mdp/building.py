@@ -7,6 +7,7 @@ import numpy as np
 
 from upslope.core.compiling import kernel, reordering_kernel, span
 from upslope.core.errors import InputError
+from upslope.core.memory import check_memory
 from upslope.mdp.model import MDP
 from upslope.mdp.names import Names
 from upslope.mdp.rows import EXACT, INDEX, UNIT, Rows, rounding, with_endings
@@ -15,6 +16,7 @@ from upslope.mdp.threads import in_threads
 MOST_STATES = 100_000_000  # and actions
 MOST_OUTCOMES = 2_000_000_000
 MOST_REWARD = 1e100
+BYTES_PER_STATE = 100  # the least that building and solving take
 ALWAYS_ROUNDING = 2e-6  # a sum this near 1 passes, which covers single precision
 
 
@@ -29,6 +31,7 @@ class Pairs(NamedTuple):
 
 
 def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
+    """Refuse a model that is empty, beyond the limits, or too large for the memory."""
     sizes = n_states, n_actions, n_outcomes
     limits = MOST_STATES, MOST_STATES, MOST_OUTCOMES
     for kind, size, most in zip(("states", "actions", "outcomes"), sizes, limits, strict=True):
@@ -36,6 +39,8 @@ def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
             raise InputError(f"The model has {size:,} {kind}; the limit is {most:,}.")
     if n_states == 0 or n_actions == 0:
         raise InputError("A model needs at least one state and one action.")
+    what = f"A model of {n_states:,} states"
+    check_memory(BYTES_PER_STATE * n_states, what, "number its states from 0, without gaps")
 
 
 def from_outcomes(
@@ -98,44 +103,66 @@ def assemble(
     per_outcome: bool,
 ) -> MDP:
     """A model from rows, with a reward for each pair or for each outcome."""
-
-    def refuse(pair: int, problem: str) -> InputError:
-        place = f"State {states[pairs.state[pair]]!r}, action {actions[pairs.action[pair]]!r}"
-        return InputError(f"{place}: {problem}.")
-
     first, successor = _indices(pairs.first_outcome), _indices(pairs.next_state)
-    probability, reward = _doubles(pairs.probability), _doubles(reward)
-    n_pairs, probability_error = len(first) - 1, 0.0
-    arguments = first, successor, probability, len(states)
-    if not all(in_threads(_are_plain, n_pairs, len(successor), *arguments)):
-        if len(successor) and successor.max() >= len(states):
-            outcome = int(successor.argmax())
-            raise refuse(_pair_of(first, outcome), "a next state is not one of the states")
-        given, probability, probability_error = probability, np.empty_like(probability), UNIT
-        if (pair := _renormalise(first, given, probability)) >= 0:
-            raise refuse(pair, _fault(given[first[pair] : first[pair + 1]]))
-        if not probability.all():
-            possible = probability > 0
-            first = _indices(np.concatenate([[0], possible.cumsum()])[first])
-            successor, probability = successor[possible], probability[possible]
-            reward = reward[possible] if per_outcome else reward
-    if not max(reward.max(initial=0), -reward.min(initial=0)) <= MOST_REWARD:
-        bad = int(np.argmin(np.abs(reward) <= MOST_REWARD))
-        problem = (
-            f"the reward is {reward[bad]}; it must be finite, and at most {MOST_REWARD} in size"
-        )
-        raise refuse(_pair_of(first, bad) if per_outcome else bad, problem)
-    rows = Rows(first[:0], first, successor, probability, reward, EXACT, probability_error)
-    if per_outcome:
-        rows = rows._replace(reward=np.empty(n_pairs), reward_error=np.empty(n_pairs))
-        if any(in_threads(_mean_rewards, n_pairs, len(successor), rows, reward)):
-            np.multiply(rows.reward_error, rounding(rows.lengths()), out=rows.reward_error)
-        else:
-            rows, per_outcome = rows._replace(reward_error=EXACT), False
+    rows = Rows(first[:0], first, successor, _doubles(pairs.probability), _doubles(reward), EXACT)
+    try:
+        rows = _checked_outcomes(rows, len(states), per_outcome)
+        _check_rewards(rows, per_outcome)
+    except _BadPair as bad:
+        pair, problem = bad.args
+        place = f"State {states[pairs.state[pair]]!r}, action {actions[pairs.action[pair]]!r}"
+        raise InputError(f"{place}: {problem}.") from None
+    rows, outcome_reward = _with_mean_rewards(rows) if per_outcome else (rows, None)
     counts = np.bincount(pairs.state, minlength=len(states))
     rows, pair_action = with_endings(rows, counts, pairs.action.astype(np.int32))
-    names = Names("state", states), Names("action", actions)
-    return MDP(*names, rows, pair_action, reward if per_outcome else None)
+    return MDP(Names("state", states), Names("action", actions), rows, pair_action, outcome_reward)
+
+
+class _BadPair(Exception):
+    """Carries a pair's number, and what is wrong with it."""
+
+
+def _checked_outcomes(rows: Rows, n_states: int, per_outcome: bool) -> Rows:
+    """The rows as they are, or renormalised and without their impossible outcomes."""
+    first, successor, given = rows.first_outcome, rows.next_state, rows.probability
+    if all(in_threads(_are_plain, len(first) - 1, len(given), first, successor, given, n_states)):
+        return rows
+    if len(successor) and successor.max() >= n_states:
+        pair = _pair_of(first, int(successor.argmax()))
+        raise _BadPair(pair, "a next state is not one of the states")
+    probability = np.empty_like(given)
+    if (pair := _renormalise(first, given, probability)) >= 0:
+        raise _BadPair(pair, _fault(given[first[pair] : first[pair + 1]]))
+    rows = rows._replace(probability=probability, probability_error=UNIT)
+    if probability.all():
+        return rows
+    possible = probability > 0
+    return rows._replace(
+        first_outcome=_indices(np.concatenate([[0], possible.cumsum()])[first]),
+        next_state=successor[possible],
+        probability=probability[possible],
+        reward=rows.reward[possible] if per_outcome else rows.reward,
+    )
+
+
+def _check_rewards(rows: Rows, per_outcome: bool) -> None:
+    reward = rows.reward
+    if not max(reward.max(initial=0), -reward.min(initial=0)) <= MOST_REWARD:
+        bad = int(np.argmin(np.abs(reward) <= MOST_REWARD))
+        raise _BadPair(
+            _pair_of(rows.first_outcome, bad) if per_outcome else bad,
+            f"the reward is {reward[bad]}; it must be finite, and at most {MOST_REWARD} in size",
+        )
+
+
+def _with_mean_rewards(rows: Rows) -> tuple[Rows, np.ndarray | None]:
+    """Turn a reward for each outcome into means; also return the former, if they say more."""
+    each, n_pairs = rows.reward, len(rows.first_outcome) - 1
+    rows = rows._replace(reward=np.empty(n_pairs), reward_error=np.empty(n_pairs))
+    if not any(in_threads(_mean_rewards, n_pairs, len(each), rows, each)):
+        return rows._replace(reward_error=EXACT), None
+    np.multiply(rows.reward_error, rounding(rows.lengths()), out=rows.reward_error)
+    return rows, each
 
 
 def _indices(array: np.ndarray) -> np.ndarray:
@@ -214,8 +241,7 @@ def _mean_rewards(rows: Rows, reward: np.ndarray, begin: int, end: int) -> bool:
             mean += rows.probability[outcome] * reward[outcome]
             size += rows.probability[outcome] * abs(reward[outcome])
             varies |= reward[outcome] != reward[first]
-        rows.reward[pair], rows.reward_error[pair] = (
-            (mean, size) if varies else (reward[first], 0.0)
-        )
+        rows.reward[pair] = mean if varies else reward[first]
+        rows.reward_error[pair] = size if varies else 0.0
         any_vary |= varies
     return any_vary

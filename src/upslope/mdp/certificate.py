@@ -99,11 +99,8 @@ def _shape(rows: Rows, gamma: float, values: np.ndarray, into: Rows, begin: int,
                 change, lost_in_sum = _two_sum(change, term)
                 lost += lost_in_sum + lost_in_product + chance * rest
                 total, lost_in_sum = _two_sum(total, chance)
-                lost_in_total, size, terms = (
-                    lost_in_total + lost_in_sum,
-                    size + abs(term),
-                    terms + 1,
-                )
+                lost_in_total += lost_in_sum
+                size, terms = size + abs(term), terms + 1
             change = (change + lost) / (total + lost_in_total) if terms else 0.0
             slack = 2.01 * rows.probability_error + (4 * (terms + 2) * UNIT) ** 2
             into.reward[pair], into.reward_error[pair] = _advantage(

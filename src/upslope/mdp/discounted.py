@@ -10,20 +10,24 @@ import numpy as np
 from upslope.core.result import Progress
 from upslope.mdp.certificate import Answer, centre, residuals, shaped
 from upslope.mdp.iteration import optimise
+from upslope.mdp.linear import LinearSolver
 from upslope.mdp.rows import Rows
 
 
 def solve_discounted(
     rows: Rows, gamma: float, tol: float, method: str, progress: Progress
 ) -> Answer:
-    goal = 1.8 * tol * (1 - gamma)
-    values, choice, iterations = optimise(rows, gamma, goal, method, progress)
+    """The optimum, refined until its bound is within `tol` or stops shrinking."""
+    goal, solver = 1.8 * tol * (1 - gamma), LinearSolver(rows, gamma)
+    values, choice, iterations = optimise(rows, gamma, goal, method, progress, solver=solver)
     answer = Answer(*_prove(rows, gamma, values, choice, tol), choice, iterations)
     while answer.error_bound > tol:
         # Rounding is in the way, so solve for the digits that the values lack.
         base = np.where(rows.ended(), 0.0, answer.values)
         rest = shaped(rows, gamma, base)
-        values, choice, more = optimise(rest, gamma, goal / 4, "auto", progress, fresh=False)
+        values, choice, more = optimise(
+            rest, gamma, goal / 4, "auto", progress, fresh=False, solver=solver
+        )
         correction, slack = _prove(rest, gamma, values, choice, 0.0)
         values, bound = centre(base, correction - slack, correction + slack)
         if not bound < 0.9 * answer.error_bound:

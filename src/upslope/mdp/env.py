@@ -42,11 +42,13 @@ class ModelEnv(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
+        """Begin an episode in a state that is drawn from the start distribution."""
         super().reset(seed=seed)
         self._state, self._steps = self._simulator.start(self.np_random), 0
         return self._state, self._info()
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        """Take an action, and draw one of its outcomes."""
         if self._state is None:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
         if not 0 <= action < self.mdp.n_actions or action != int(action):

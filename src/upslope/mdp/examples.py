@@ -35,7 +35,11 @@ def star_grid() -> MDP:
 
 
 def river_swim(length: int = 6) -> MDP:
-    """Drift left for a crumb, or swim right against the current for a real reward."""
+    """Drift left for a crumb, or swim right against the current for a real reward.
+
+    Args:
+        length: The number of states. The horizon is 20 whatever it is.
+    """
     last = check_count("length", length, least=2, most=1_000_000) - 1
 
     def outcomes(state: int, action: str) -> list[tuple[float, int, float]]:
@@ -61,6 +65,14 @@ def inventory(
     """Order stock each morning, then sell to Poisson demand; what cannot be met is lost.
 
     The state is the stock, and the action the number ordered, which must fit the shelf.
+
+    Args:
+        capacity: The size of the shelf.
+        mean_demand: For one day.
+        price: Earned for each item sold.
+        unit_cost: Paid for each item ordered.
+        order_cost: Paid for each order.
+        holding_cost: Paid for each item left at night.
     """
     capacity = check_count("capacity", capacity, most=500)
     mean_demand = check_number("mean_demand", mean_demand, 1e-6)

@@ -3,34 +3,35 @@
 import numpy as np
 
 from upslope.core.errors import InputError
+from upslope.core.memory import check_memory
 from upslope.core.result import Progress
 from upslope.mdp.bellman import Greedy, pair_values
 from upslope.mdp.certificate import Answer
 from upslope.mdp.rows import INDEX, Rows, rounding
 
-MOST_VALUES = 500_000_000  # steps times states; values and policy then take 10 GB
+MOST_VALUES = 500_000_000  # steps times states
+BYTES_PER_VALUE = 16  # with its pair and its action
 
 
 def solve_finite(
     rows: Rows, gamma: float, horizon: int, weights: np.ndarray | None, progress: Progress
 ) -> Answer:
     """The optimum, or the values of taking pairs with probabilities `weights[step, pair]`."""
+    what = f"A horizon of {horizon:,} with {rows.n_states:,} states"
+    mend = "shorten it, or use a gamma below 1 and no horizon"
     if horizon * rows.n_states > MOST_VALUES:
-        raise InputError(
-            f"A horizon of {horizon:,} with {rows.n_states:,} states makes more than "
-            f"{MOST_VALUES:,} values; shorten it, or use a gamma below 1 and no horizon."
-        )
+        raise InputError(f"{what} makes more than {MOST_VALUES:,} values; {mend}.")
+    check_memory(BYTES_PER_VALUE * horizon * rows.n_states, what, mend)
     values = np.zeros((horizon + 1, rows.n_states))
     choice = np.zeros((horizon if weights is None else 0, rows.n_states), INDEX)
     greedy, mixed_size = Greedy(rows, gamma), 0.0
-    first_pair = rows.first_pair[:-1].astype(np.intp)
     for step in reversed(range(horizon)):
         if weights is None:
             values[step], choice[step] = greedy(values[step + 1]).values, greedy.choice
         else:
             terms = weights[step] * pair_values(rows, gamma, values[step + 1])
-            values[step] = np.add.reduceat(terms, first_pair)
-            mixed_size = max(mixed_size, np.add.reduceat(np.abs(terms), first_pair).max())
+            values[step] = rows.over_pairs(np.add, terms)
+            mixed_size = max(mixed_size, rows.over_pairs(np.add, np.abs(terms)).max())
         progress(horizon - step, horizon, "steps")
     return Answer(values[:-1], _rounding_bound(rows, gamma, values, mixed_size), choice, horizon)
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from upslope.core.compiling import allocating_kernel, kernel, span
-from upslope.mdp.rows import Rows, restrict
+from upslope.core.compiling import kernel, span
+from upslope.mdp.rows import Rows, leaves, restrict
 
 
 class Components(NamedTuple):
@@ -53,7 +53,8 @@ class Graph:
         loops = allowed & ~leaves(rows, np.arange(rows.n_states))
         moves = allowed & ~loops
         while True:
-            _drop_dead_ends(self.owners, *self._incoming, moves)
+            left = np.bincount(self.owners[moves], minlength=rows.n_states)
+            _drop_dead_ends(self.owners, *self._incoming, moves, left, np.empty_like(left))
             kept, _ = restrict(rows, moves)
             links = _pattern(kept, kept.first_outcome[kept.first_pair])
             links.sum_duplicates()
@@ -69,19 +70,6 @@ class Graph:
 def _pattern(rows: Rows, first: np.ndarray) -> sparse.csr_array:
     arrays = np.ones(rows.n_outcomes, np.bool_), rows.next_state.astype(np.int32), first
     return sparse.csr_array(arrays, shape=(len(first) - 1, rows.n_states))
-
-
-@allocating_kernel
-def leaves(rows: Rows, group: np.ndarray) -> np.ndarray:
-    """Marks the pairs that can lead out of their state's group."""
-    marks = np.zeros(len(rows.reward), np.bool_)
-    for state in range(len(group)):
-        for pair in span(rows.first_pair, state):
-            for outcome in span(rows.first_outcome, pair):
-                if group[rows.next_state[outcome]] != group[state]:
-                    marks[pair] = True
-                    break
-    return marks
 
 
 @kernel
@@ -117,20 +105,25 @@ def _search(
             count += 1
 
 
-@allocating_kernel
+@kernel
 def _drop_dead_ends(
-    owners: np.ndarray, first_incoming: np.ndarray, incoming: np.ndarray, moves: np.ndarray
+    owners: np.ndarray,
+    first_incoming: np.ndarray,
+    incoming: np.ndarray,
+    moves: np.ndarray,
+    left: np.ndarray,
+    dead: np.ndarray,
 ) -> None:
     """Unmark each move that can lead to a state with none left, which spares a round per state."""
-    left = np.zeros(len(first_incoming) - 1, np.int64)
-    for pair in range(len(moves)):
-        left[owners[pair]] += moves[pair]
-    dead = [state for state in range(len(left)) if left[state] == 0]
-    while dead:
-        state = dead.pop()
-        for pair in incoming[first_incoming[state] : first_incoming[state + 1]]:
+    count = 0
+    for state in range(len(left)):
+        dead[count], count = state, count + (left[state] == 0)
+    while count:
+        count -= 1
+        for at in span(first_incoming, dead[count]):
+            pair = incoming[at]
             if moves[pair]:
                 moves[pair] = False
                 left[owners[pair]] -= 1
                 if left[owners[pair]] == 0:
-                    dead.append(owners[pair])
+                    dead[count], count = owners[pair], count + 1

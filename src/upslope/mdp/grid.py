@@ -1,40 +1,28 @@
-"""Grids drawn as text, with settings as `name: value` lines."""
+"""Grid worlds from maps."""
 
-import re
-import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from upslope.core.errors import InputError, check_choice, check_number
+from upslope.core.memory import check_memory
 from upslope.mdp.building import Pairs, assemble
+from upslope.mdp.map_text import GOALS, HOLES, SETTINGS, STARTS, TRAPS, WALLS, parse_map
 from upslope.mdp.model import MDP, Grid
 
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 """Steps in (row, column)."""
-WALLS, FLOORS, STARTS, GOALS, TRAPS, HOLES = "#", ".F ", "S", "G*", "TX", "H"
-SETTINGS = {"slip": 0.0, "step": 0.0, "goal": 1.0, "trap": -1.0, "gamma": None, "horizon": None}
-MOST_CELLS = 25_000_000
+BYTES_PER_CELL = 500  # at the peak of building
 _SIDEWAYS = [[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]]  # each move, and its two slips
-_SETTING = re.compile(r"\s*([A-Za-z_]+)\s*[:=]\s*(\S+)\s*")
-
-
-def read_map(path: Path) -> str | None:
-    """The file's text, or None if it is a table."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(3 * MOST_CELLS)
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    return None if re.search(r"(?i)state.*[,;\t|]|[,;\t|].*state", text[:2000]) else text
 
 
 def from_map(text: str, overrides: Mapping[str, Any]) -> MDP:
-    symbols, settings = _parse(text)
-    settings |= overrides
+    """See `MDP.from_map`."""
+    symbols, written = parse_map(text)
+    check_memory(BYTES_PER_CELL * symbols.size, f"A map of {symbols.size:,} cells", "shrink it")
+    settings: dict[str, Any] = {**written, **overrides}
     for name in settings:
         check_choice("A map's setting", name, SETTINGS)
     settings = SETTINGS | settings
@@ -64,7 +52,8 @@ def from_map(text: str, overrides: Mapping[str, Any]) -> MDP:
         np.tile(chances, n_pairs),
     )
     on_entry = step + goal * _among(kind, GOALS) + trap * _among(kind, TRAPS)
-    names = list(map("{},{}".format, row.tolist(), column.tolist()))
+    labels = np.array([str(place) for place in range(max(symbols.shape))], object)
+    names = ((labels + ",")[row] + labels[column]).tolist()
     mdp = assemble(names, list(MOVES), pairs, on_entry[successor], per_outcome=True)
     starts = _among(kind, STARTS)
     start = starts / starts.sum() if starts.any() else None
@@ -74,35 +63,3 @@ def from_map(text: str, overrides: Mapping[str, Any]) -> MDP:
 
 def _among(symbols: np.ndarray, kinds: str) -> np.ndarray:
     return np.isin(symbols, list(kinds))
-
-
-def _parse(text: str) -> tuple[np.ndarray, dict[str, Any]]:
-    settings: dict[str, Any] = {}
-    drawn, line_numbers = [], []
-    for number, line in enumerate(text.splitlines(), 1):
-        if setting := _SETTING.fullmatch(line):
-            try:
-                settings[setting[1].lower()] = float(setting[2])
-            except ValueError:
-                raise InputError(f"Line {number} of the map needs a number: {line!r}.") from None
-        elif line.strip():
-            if unknown := re.search(
-                f"[^{WALLS}{FLOORS}{STARTS}{GOALS}{TRAPS}{HOLES}]", line.strip()
-            ):
-                raise InputError(
-                    f"Line {number} of the map has {unknown[0]!r}; cells are # wall, . floor, "
-                    "S start, G goal, T trap and H hole."
-                )
-            drawn.append(line.rstrip())
-            line_numbers.append(number)
-    lines = textwrap.dedent("\n".join(drawn)).splitlines()
-    if all(not line[1::2].strip() for line in lines):  # cells typed with spaces between them
-        lines = [line[::2] for line in lines]
-    if not 0 < sum(map(len, lines)) <= MOST_CELLS:
-        raise InputError(f"A map needs from 1 to {MOST_CELLS:,} cells.")
-    for number, line in zip(line_numbers, lines, strict=True):
-        if len(line) != len(lines[0]):
-            raise InputError(
-                f"Line {number} of the map has {len(line)} cells, and its top row {len(lines[0])}."
-            )
-    return np.array(lines).view("U1").reshape(len(lines), -1), settings

@@ -35,22 +35,28 @@ class Attempt(NamedTuple):
 
 
 def optimise(
-    rows: Rows, gamma: float, goal: float, method: str, progress: Progress, fresh: bool = True
+    rows: Rows,
+    gamma: float,
+    goal: float,
+    method: str,
+    progress: Progress,
+    fresh: bool = True,
+    solver: LinearSolver | None = None,
 ) -> Attempt:
     """Bring the span of the residual down to `goal`, or as far as it will go.
 
-    A model that is not `fresh` is shaped by good values already, and needs no head start.
+    A model that is not `fresh` is shaped by good values already, and needs no head start. A
+    `solver` for the same transitions and discount brings its factors along.
     """
     greedy = Greedy(rows, gamma, skip=True)
     watch = Watch(goal, progress, 1 / (1 - gamma) if method == "value-iteration" else 0)
-    advance, has_choices = _Advance(greedy, method), rows.n_pairs > rows.n_states
+    advance = _Advance(greedy, method, solver or LinearSolver(rows, gamma))
+    has_choices = rows.n_pairs > rows.n_states
     values, rewards = np.zeros(rows.n_states), greedy.best_reward
     step = Step(rewards, rewards.min(), rewards.max(), rows.n_states if has_choices else 0)
     wants_head_start = fresh and method == "auto" and has_choices and advance.is_sparse
-    if (
-        wants_head_start
-        and (spread := propagate(rows, gamma, rewards, goal / 4, progress)) is not None
-    ):
+    spread = propagate(rows, gamma, rewards, goal / 4, progress) if wants_head_start else None
+    if spread is not None:
         values, advance.sweep_failures_left = spread, 0
         step = greedy(values, margin=noise(values) / 4)
     iteration, floor, target = 1, noise(values), math.inf
@@ -68,7 +74,8 @@ def optimise(
 class _Advance:
     """Takes the values on from a greedy step, in the way that suits the method and the model."""
 
-    def __init__(self, greedy: Greedy, method: str) -> None:
+    def __init__(self, greedy: Greedy, method: str, solver: LinearSolver) -> None:
+        self._solver = solver
         self.greedy, self.rows, self.method = greedy, greedy.rows, method
         self.is_sparse = self.rows.n_outcomes <= FEW_OUTCOMES * self.rows.n_states
         self.sweep_failures_left = 2
@@ -89,10 +96,6 @@ class _Advance:
         if is_crawling:
             self._gauss_seidel(values)
         return values
-
-    @cached_property
-    def _solver(self) -> LinearSolver:
-        return LinearSolver(self.rows, self.greedy.gamma)
 
     @cached_property
     def _is_local(self) -> bool:
@@ -162,11 +165,8 @@ class Watch:
 
     def __init__(self, goal: float, progress: Progress, patience: float = 0) -> None:
         """`patience` is how many rounds, beyond the usual, may pass without a clear gain."""
-        self._goal, self._progress, self._patience = (
-            max(goal, 1e-300),
-            progress,
-            PATIENT_ROUNDS + patience,
-        )
+        self._goal, self._progress = max(goal, 1e-300), progress
+        self._patience = PATIENT_ROUNDS + patience
         self._first, self._best, self._highest = math.nan, math.inf, -math.inf
         self._rounds = self._last_gain = 0
 

@@ -10,15 +10,25 @@ import numpy as np
 
 from upslope.core.compiling import kernel, span
 from upslope.core.errors import InputError
+from upslope.core.files import read_text
+from upslope.core.memory import check_memory
 from upslope.mdp.model import MDP
-from upslope.mdp.names import Names, numbers
+from upslope.mdp.names import Names, by_label, numbers
 from upslope.mdp.rows import Rows
+from upslope.mdp.saved_arrays import read_array, read_arrays
+from upslope.mdp.solution import Solution
 
 SUM_TOLERANCE = 1.5e-3  # passes 0.333 three times
+MOST_JSON_BYTES = 2_000_000_000
 
 
 def pair_weights(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
     """The probability of taking each pair: `[pair]`, or `[step, pair]` if the step matters."""
+    if callable(policy):
+        raise InputError("A callable policy has no exact value; upslope.mdp.simulate estimates it.")
+    policy = (
+        _of_solution(mdp, policy, horizon) if isinstance(policy, Solution) else by_label(policy)
+    )
     if isinstance(policy, str) and policy == "uniform":
         return _normalised(mdp, 1 / np.diff(mdp.rows.first_pair)[mdp.rows.owners()])
     if isinstance(policy, str | os.PathLike):
@@ -40,8 +50,19 @@ def likeliest(rows: Rows, weights: np.ndarray) -> np.ndarray:
     return pairs
 
 
+def _of_solution(mdp: MDP, solution: Solution, horizon: int | None) -> Any:
+    # A table carries a policy over to another model or horizon, by names and steps.
+    if solution.mdp.rows is not mdp.rows or solution.criterion.horizon not in (None, horizon):
+        return solution.to_frame()
+    if solution.weights is None:
+        return solution.policy
+    return mdp.by_action(solution.weights, 0.0)
+
+
 def _from_array(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
     n_states, table = mdp.n_states, (mdp.n_states, mdp.n_actions)
+    if isinstance(policy, np.ndarray) and policy.dtype.kind in "UO":
+        policy = policy.tolist()
     if isinstance(policy, list | tuple) and any(isinstance(item, str) for item in policy):
         policy = [-1 if name is None else mdp.actions.index(name) for name in policy]
     array = numbers("A policy", policy)
@@ -88,17 +109,18 @@ def _from_file(mdp: MDP, path: Path, horizon: int | None) -> np.ndarray:
         raise InputError(f'There is no policy file {path}; give a file, or "uniform".')
     suffix = path.suffix.lower()
     if suffix == ".npz":
-        from upslope.mdp.arrays import read_arrays
-
         if len(found := read_arrays(path, {"policy", "expert_policy"})) != 1:
             raise InputError(f"{path} needs one array named policy (or expert_policy).")
         return _from_array(mdp, found.popitem()[1], horizon)
-    if suffix not in (".npy", ".json"):
+    if suffix == ".npy":
+        return _from_array(mdp, read_array(path), horizon)
+    if suffix != ".json":
         return _from_table(mdp, path, horizon)
+    text = read_text(path, MOST_JSON_BYTES)
     try:
-        saved = np.load(path) if suffix == ".npy" else json.loads(path.read_bytes())
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path} cannot be read: {error}.") from error
+        saved = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read as JSON: {error}.") from error
     if not isinstance(saved, Mapping):
         return _from_array(mdp, saved, horizon)
     if "error_bound" in saved and "policy" in saved:  # what `solve --json` printed
@@ -109,18 +131,24 @@ def _from_file(mdp: MDP, path: Path, horizon: int | None) -> np.ndarray:
 
 
 def _from_table(mdp: MDP, source: Any, horizon: int | None) -> np.ndarray:
+    import polars as pl
+
     from upslope.core.tables import read_table
     from upslope.mdp.table import ACTION, PROBABILITY, STATE
 
-    table = read_table(source, expect=["state", "action"])
+    table = read_table(source, expect=["state", "action"], numeric=PROBABILITY)
 
     def positions(names: Names, column: str, allow_empty: bool) -> np.ndarray:
         labels = table.labels(column, allow_empty)
-        found = {label: names.find(label) if label else -1 for label in labels.unique()}
-        for row in labels.is_in([label for label in found if found[label] is None]).arg_true():
+        distinct = labels.unique()
+        found = pl.Series(
+            [names.find(label) if label else -1 for label in distinct], dtype=pl.Int64
+        )
+        numbered = labels.replace_strict(distinct, found)
+        for row in numbered.is_null().arg_true():
             where = table.where(row, column)
             raise InputError(f"{where}: the model has no {names.kind} {labels[row]!r}.")
-        return labels.replace_strict(found).to_numpy()
+        return numbered.to_numpy()
 
     state = positions(mdp.states, table.column(*STATE), False)
     action = positions(mdp.actions, table.column(*ACTION, "policy"), True)
@@ -160,13 +188,15 @@ def _scatter(
         raise InputError(f"The policy takes {taken}, {problem}.")
     if step is None or horizon is None:
         return np.bincount(pair, weight * known, rows.n_pairs).astype(float, copy=False)
+    check_memory(
+        24 * horizon * rows.n_pairs, f"A policy for {horizon:,} steps", "shorten the horizon"
+    )
     weights = np.bincount(step * rows.n_pairs + pair, weight * known, horizon * rows.n_pairs)
     return weights.astype(float, copy=False).reshape(horizon, -1)
 
 
 def _normalised(mdp: MDP, weights: np.ndarray) -> np.ndarray:
-    first_pair = mdp.rows.first_pair[:-1]
-    totals = np.add.reduceat(weights, first_pair, axis=-1)
+    totals = mdp.rows.over_pairs(np.add, weights)
     wrong = ~(np.abs(totals - 1) <= SUM_TOLERANCE)
     if wrong.any():
         wrong &= ~mdp.terminal & (np.diff(mdp.rows.first_pair) > 1) | (totals != 0)
@@ -179,7 +209,7 @@ def _normalised(mdp: MDP, weights: np.ndarray) -> np.ndarray:
             raise InputError(f"The policy's probabilities for {place} sum to {total:.10g}, not 1.")
     if (totals == 1).all():
         return weights
-    weights[..., first_pair] += totals == 0
+    weights[..., mdp.rows.first_pair[:-1]] += totals == 0
     return weights / np.repeat(totals + (totals == 0), np.diff(mdp.rows.first_pair), axis=-1)
 
 

@@ -55,7 +55,12 @@ class Rows(NamedTuple):
         first = self.first_outcome[self.first_pair]
         return first[1:] == first[:-1]
 
+    def over_pairs(self, combine: np.ufunc, per_pair: np.ndarray) -> np.ndarray:
+        """Combine each state's pairs along the last axis, as with `np.add` or `np.maximum`."""
+        return combine.reduceat(per_pair, self.first_pair[:-1].astype(np.intp), axis=-1)
+
     def errors(self) -> np.ndarray:
+        """`reward_error`, with an entry for each pair."""
         return self.reward_error if len(self.reward_error) else np.zeros(self.n_pairs)
 
     def paying(self, reward: np.ndarray) -> "Rows":
@@ -127,6 +132,23 @@ def under_policy(rows: Rows, weights: np.ndarray) -> Rows:
         # Two roundings, and the mixed rows may each have summed to 1 only roughly.
         probability_error=rows.probability_error + (3 * int(taken.lengths().max()) + 3) * UNIT,
     )
+
+
+def leaves(rows: Rows, group: np.ndarray) -> np.ndarray:
+    """Marks the pairs that can lead out of their state's group."""
+    marks = np.zeros(rows.n_pairs, np.bool_)
+    _mark_leaving(rows, group, marks)
+    return marks
+
+
+@kernel
+def _mark_leaving(rows: Rows, group: np.ndarray, marks: np.ndarray) -> None:
+    for state in range(len(group)):
+        for pair in span(rows.first_pair, state):
+            for outcome in span(rows.first_outcome, pair):
+                if group[rows.next_state[outcome]] != group[state]:
+                    marks[pair] = True
+                    break
 
 
 @kernel

@@ -23,15 +23,20 @@ class History(NamedTuple):
     """An episode so far, by name. `states` has one entry more than the others: the present."""
 
     states: list[Any]
+    """From the start to the present."""
     actions: list[Any]
+    """The one taken in each earlier state."""
     rewards: list[float]
+    """What each action paid."""
 
     @property
     def state(self) -> Any:
+        """The present state."""
         return self.states[-1]
 
     @property
     def step(self) -> int:
+        """The number of actions so far."""
         return len(self.actions)
 
 
@@ -40,16 +45,21 @@ class Estimate(Result):
     """The mean return from the start distribution, with its 95% interval."""
 
     mean: float
+    """Of the discounted returns."""
     interval: Interval
+    """Student's t, widened for returns that the sample may have missed."""
     returns: np.ndarray
+    """Each episode's."""
 
     def summary(self) -> str:
+        """Describe the mean and its interval in a line."""
         return (
             f"Monte Carlo: {self.mean:.6g}, 95% interval {self.interval}, "
             f"from {len(self.returns):,} episodes"
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the mean, the interval and the number of episodes."""
         return {"mean": self.mean, "interval": self.interval, "episodes": len(self.returns)}
 
 
@@ -62,6 +72,7 @@ class Simulator:
         self._chances = _running_sums(mdp.rows.first_outcome, mdp.rows.probability)
 
     def start(self, random: np.random.Generator) -> int:
+        """A state from the start distribution."""
         return _draw(self._starts, 0, len(self._starts), random.random())
 
     def step(self, state: int, action: int, random: np.random.Generator) -> tuple[int, float]:
@@ -145,15 +156,19 @@ class Simulator:
         return Interval(float(low + rest * least), float(high + rest * most))
 
 
-@allocating_kernel
 def _running_sums(first: np.ndarray, chances: np.ndarray) -> np.ndarray:
     sums = np.empty(len(chances))
+    _accumulate(first, chances, sums)
+    return sums
+
+
+@kernel
+def _accumulate(first: np.ndarray, chances: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(first) - 1):
         total = 0.0
         for place in span(first, row):
             total += chances[place]
             sums[place] = total
-    return sums
 
 
 @kernel
@@ -178,9 +193,8 @@ def _outcome(
 ) -> int:
     for pair in span(first_pair, state):
         if pair_action[pair] == action:
-            return _draw(
-                chances, np.int64(first_outcome[pair]), np.int64(first_outcome[pair + 1]), uniform
-            )
+            begin, end = np.int64(first_outcome[pair]), np.int64(first_outcome[pair + 1])
+            return _draw(chances, begin, end, uniform)
     return -1
 
 

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from upslope.core.errors import check_count
 from upslope.core.files import PathLike, check_writable
-from upslope.core.result import Result, text_table
-from upslope.mdp.bellman import pair_values
+from upslope.core.result import Result, bound_text, text_table
+from upslope.mdp.bellman import pair_values, pair_values_by_step
+from upslope.mdp.criterion import Criterion
 from upslope.mdp.model import MDP
 from upslope.mdp.simulation import Estimate
 
@@ -20,38 +22,22 @@ if TYPE_CHECKING:
 SHOWN_STATES = 40
 
 
-@dataclass(frozen=True)
-class Criterion:
-    """What is being summed, and which way is better."""
-
-    gamma: float
-    horizon: int | None
-    average: bool
-    minimize: bool
-
-    def __str__(self) -> str:
-        kind = "cost" if self.minimize else "reward"
-        if self.average:
-            return f"average {kind} per step"
-        if self.horizon is not None:
-            return f"{kind} over {self.horizon:,} steps, gamma {self.gamma:.15g}"
-        return (
-            f"{kind} until termination" if self.gamma == 1 else f"{kind}, gamma {self.gamma:.15g}"
-        )
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Result):
     """Values and a policy, in the order of `mdp.states`; with a horizon, for each step."""
 
     mdp: MDP
+    """The model, with the start that was asked for."""
     criterion: Criterion
+    """What was summed: its `gamma`, `horizon`, `average` and `minimize`."""
     values: np.ndarray
+    """`[state]`, or `[step, state]` with a horizon; with `average`, the gain from each state."""
     policy: np.ndarray
     """Positions in `mdp.actions`, or -1 for no action. For a random policy, its likeliest."""
     error_bound: float
     """No value is further than this from the truth, or from what the policy attains."""
     iterations: int
+    """The rounds that the method took."""
     optimal: bool
     """False for the values of a given policy."""
     bias: np.ndarray | None = None
@@ -59,6 +45,7 @@ class Solution(Result):
     weights: np.ndarray | None = None
     """For a given policy, the probability of each of the model's pairs."""
     monte_carlo: Estimate | None = None
+    """The simulated estimate of the start value, if one was asked for."""
 
     @cached_property
     def q(self) -> np.ndarray:
@@ -69,61 +56,73 @@ class Solution(Result):
         elif criterion.horizon is None:
             q = pair_values(rows, criterion.gamma, self.values)
         else:
-            later = [*self.values[1:], np.zeros(rows.n_states)]
-            q = np.stack([pair_values(rows, criterion.gamma, values) for values in later])
+            self.mdp.check_table_size(criterion.horizon)
+            q = pair_values_by_step(rows, criterion.gamma, self.values)
         return self.mdp.by_action(q, math.inf if criterion.minimize else -math.inf)
 
     @property
     def start_value(self) -> float:
+        """The mean of `values` over the start distribution."""
         return float((self.mdp.start * self.at_step(self.values)).sum())
 
     def value(self, state: Any, step: int = 0) -> float:
-        """The value of a state, by name."""
+        """Look up a state's value.
+
+        Args:
+            state: Its name.
+            step: With a horizon, the step, counted from 0.
+        """
         return float(self.at_step(self.values, step)[self.mdp.states.index(state)])
 
     def action(self, state: Any, step: int = 0) -> Any:
-        """The name of the action to take in a state, or None if it has none."""
+        """Look up the name of the action to take in a state, or None if it has none.
+
+        Args:
+            state: Its name.
+            step: With a horizon, the step, counted from 0.
+        """
         action = self.at_step(self.policy, step)[self.mdp.states.index(state)]
         return None if action < 0 else self.mdp.actions[action]
 
     def at_step(self, array: np.ndarray, step: int = 0) -> np.ndarray:
-        return array if self.criterion.horizon is None else array[step]
+        """Take one step of `values`, `policy` or `q`; without a horizon, the array itself."""
+        if (horizon := self.criterion.horizon) is None:
+            return array
+        return array[check_count("step", step, -horizon, horizon - 1)]
 
     def summary(self) -> str:
-        mdp, shown = self.mdp, range(min(self.mdp.n_states, SHOWN_STATES))
+        """Describe the start value, the bound and the first 40 states."""
+        mdp, shown = self.mdp, min(self.mdp.n_states, SHOWN_STATES)
         values, policy = self.at_step(self.values), self.at_step(self.policy)
-        columns = {
-            "state": [_printable(mdp.states[state]) for state in shown],
-            "gain" if self.criterion.average else "value": [
-                self._rounded(values[s]) for s in shown
-            ],
-            "action" if self._is_certain() else "likeliest action": [
-                "(terminal)" if policy[s] < 0 else _printable(mdp.actions[policy[s]]) for s in shown
-            ],
+        taken = ["(terminal)" if a < 0 else _printable(mdp.actions[a]) for a in policy[:shown]]
+        columns: dict[str, Any] = {
+            "state": [_printable(mdp.states[state]) for state in range(shown)],
+            "gain" if self.criterion.average else "value": map(self._rounded, values[:shown]),
+            "action" if self._is_certain() else "likeliest action": taken,
         }
         if self.bias is not None:
-            columns["bias"] = [f"{self.bias[state]:.6g}" for state in shown]
+            columns["bias"] = [f"{bias:.6g}" for bias in self.bias[:shown]]
         lines = [
             f"{'Optimal' if self.optimal else 'Expected'} {self.criterion}: "
             f"{self._rounded(self.start_value)} from the start, error at most "
-            f"{_rounded_up(self.error_bound)}",
+            f"{bound_text(self.error_bound)}",
             *([self.monte_carlo.summary()] if self.monte_carlo else []),
             "" if self.criterion.horizon is None else "\nAt step 0:",
             text_table(list(columns), zip(*columns.values(), strict=True)),
         ]
-        if hidden := mdp.n_states - len(shown):
+        if hidden := mdp.n_states - shown:
             lines.append(f"... and {hidden:,} more states; --out FILE writes them all")
-        if ended := int((policy[len(shown) :] < 0).sum()):
+        if ended := int((policy[shown:] < 0).sum()):
             first = np.flatnonzero(policy < 0)[-ended:]
             lines.append(f"Terminal among them, having no action: {mdp.states.some(first)}")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
-        names, actions = self.mdp.states.texts, [*self.mdp.actions.texts, None]
-        policy = self.at_step(self.policy).tolist()
+        """Give what `--json` prints: values and policy by state name, at step 0."""
+        names, actions = self.mdp.states.texts, self.mdp.actions.texts_at(self.at_step(self.policy))
         result = {
             "values": dict(zip(names, self.at_step(self.values).tolist(), strict=True)),
-            "policy": {name: actions[action] for name, action in zip(names, policy, strict=True)},
+            "policy": dict(zip(names, actions, strict=True)),
             "start_value": self.start_value,
             "error_bound": self.error_bound,
             "terminal": [names[state] for state in np.flatnonzero(self.mdp.terminal)],
@@ -143,8 +142,6 @@ class Solution(Result):
         """
         import polars as pl
 
-        from upslope.mdp.table import name_column
-
         mdp, chances = self.mdp, {}
         if self.weights is None or self._is_certain():
             *step, state = np.indices(self.values.shape).reshape(self.values.ndim, -1)
@@ -156,13 +153,18 @@ class Solution(Result):
             chances = {"probability": weights[*step, pair]}
         return pl.DataFrame(
             ({"step": step[0]} if step else {})
-            | {"state": name_column(mdp.states, state), "value": self.values[*step, state]}
-            | {"action": name_column(mdp.actions, action), **chances}
+            | {"state": mdp.states.column(state), "value": self.values[*step, state]}
+            | {"action": mdp.actions.column(action), **chances}
             | ({} if self.bias is None else {"bias": self.bias[state]})
         )
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write `to_frame()` as CSV, TSV, Parquet or Arrow, by suffix."""
+        """Write `to_frame()` as a table.
+
+        Args:
+            path: Its suffix chooses CSV, TSV, Parquet or Arrow.
+            overwrite: Replace the file if it exists.
+        """
         from upslope.core.tables import write_table
 
         write_table(check_writable(path, overwrite), self.to_frame())
@@ -174,16 +176,12 @@ class Solution(Result):
         return plot_values(self)
 
     def _is_certain(self) -> bool:
-        return self.weights is None or bool(np.isin(self.weights, (0, 1)).all())
+        return self.weights is None or bool(((self.weights == 0) | (self.weights == 1)).all())
 
     def _rounded(self, value: float) -> str:
         """To the decimals that the bound supports."""
         decimals = math.floor(-math.log10(max(self.error_bound, 1e-300)) + 1e-9)
         return f"{round(float(value), decimals) + 0.0:.10g}"
-
-
-def _rounded_up(bound: float) -> str:
-    return f"{bound * 1.05:.1e}"
 
 
 def _printable(name: Any) -> str:

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from upslope.core.errors import InputError, UpslopeError, check_choice, check_count, check_number
+from upslope.core.errors import InputError, UpslopeError, check_choice, check_count, check_positive
 from upslope.core.files import PathLike, check_writable
-from upslope.core.result import Progress, no_progress
+from upslope.core.result import Progress, bound_text, no_progress
 from upslope.mdp.certificate import Answer
+from upslope.mdp.criterion import Criterion, check_direction, choose_criterion
 from upslope.mdp.discounted import solve_discounted
 from upslope.mdp.finite import solve_finite
 from upslope.mdp.model import MDP, Start
 from upslope.mdp.policies import likeliest, pair_weights
 from upslope.mdp.rows import Rows, under_policy
 from upslope.mdp.simulation import Estimate, Simulator
-from upslope.mdp.solution import Criterion, Solution
+from upslope.mdp.solution import Solution
 from upslope.mdp.sources import open_model
 
 METHODS = ("auto", "value-iteration", "policy-iteration")
@@ -41,15 +42,35 @@ def solve(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Solution:
-    """The optimal policy and its values, or the values of `policy`, with a proven error bound.
+    """Find the optimal policy and its values, with a proven error bound.
 
-    `gamma=1` with no horizon sums rewards until termination. A `tol` that is given is met, or
-    `UpslopeError` says what was reached; None means 1e-6, or as near as doubles allow.
-    `monte_carlo` also estimates the start value from that many simulated episodes.
+    Args:
+        model: An `MDP`, a built-in name, a model file, or a Gymnasium id with a transition table.
+        gamma: The discount; the model's own unless given, or 1 with a horizon. With 1 and no
+            horizon, rewards are summed until termination.
+        horizon: Stop after this many steps. The results gain a leading step axis.
+        average: Optimise the long-run reward per step.
+        minimize: Read rewards as costs.
+        tol: The error to prove. None means 1e-6, or as near as doubles allow.
+        start: A state, or a distribution over states, for `start_value`.
+        method: "auto", or the textbook "value-iteration" or "policy-iteration".
+        policy: Score this policy instead, as `evaluate_policy` does.
+        monte_carlo: Also estimate the start value from this many simulated episodes.
+        seed: For `monte_carlo`.
+        out: Write every state's value and action to this table.
+        overwrite: Replace `out` if it exists.
+        progress: Called with the work done, the total and a note.
+
+    Returns:
+        The values, the policy and the bound.
+
+    Raises:
+        InputError: The model or an argument is bad, or with γ = 1 the total is not defined.
+        UpslopeError: `tol` could not be proven. The message gives the bound that was reached.
     """
     check_choice("method", method, METHODS)
-    if tol is not None and check_number("tol", tol, 0) == 0:
-        raise InputError("tol must be above 0.")
+    tol = None if tol is None else check_positive("tol", tol)
+    check_count("seed", seed, least=0)
     if monte_carlo is not None:
         check_count("monte_carlo", monte_carlo, least=2, most=MOST_EPISODES)
         if average:
@@ -58,9 +79,9 @@ def solve(
         check_writable(out, overwrite)
     mdp = open_model(model).with_details(start=start)
     criterion = choose_criterion(mdp, gamma, horizon, average, minimize)
-    if mdp.has_costs and not minimize and policy is None:
-        raise InputError("This model's table lists costs; pass --minimize, or call them rewards.")
-    weights = None if policy is None else _weights(mdp, policy, criterion.horizon)
+    if policy is None:
+        check_direction(mdp, minimize)
+    weights = None if policy is None else pair_weights(mdp, policy, criterion.horizon)
     solution = _solution(mdp, criterion, weights, tol, method, progress)
     if monte_carlo is not None:
         estimate = simulate(
@@ -81,10 +102,18 @@ def solve(
 def evaluate_policy(
     model: MDP | PathLike, policy: Any, gamma: float | None = None, **options: Any
 ) -> Solution:
-    """V and Q of a policy, exactly; `options` are those of `solve`.
+    """Compute a policy's values, with a proven error bound.
 
-    A policy is an array of actions `[state]` or of probabilities `[state, action]` (with a horizon,
-    either may have a leading step axis), a mapping of names, a table, a `Solution` or "uniform".
+    Args:
+        model: As for `solve`.
+        policy: Actions `[state]` or probabilities `[state, action]`, either with a leading step
+            axis if there is a horizon; a mapping of names; a table or file; a `Solution`; or
+            "uniform".
+        gamma: As for `solve`.
+        **options: The other keywords of `solve`.
+
+    Returns:
+        The policy's `values`, `q` and `error_bound`.
     """
     if policy is None:
         raise InputError("evaluate_policy needs a policy.")
@@ -102,57 +131,30 @@ def simulate(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Estimate:
-    """Estimate a policy's value from the start by Monte Carlo, with a 95% interval.
+    """Estimate a policy's value from the start by Monte Carlo.
 
-    Besides what `evaluate_policy` takes, `policy` may be a callable from a `History` to an action.
+    Args:
+        model: As for `solve`.
+        policy: What `evaluate_policy` takes, or a callable from a `History` to an action's name.
+        episodes: How many to draw.
+        gamma: As for `solve`.
+        horizon: As for `solve`.
+        start: A state, or a distribution over states.
+        seed: The same seed gives the same episodes.
+        progress: Called with the work done, the total and a note.
+
+    Returns:
+        The mean return with its 95% interval, and each episode's return.
     """
     episodes = check_count("episodes", episodes, least=2, most=MOST_EPISODES)
     seed = check_count("seed", seed, least=0)
     mdp = open_model(model).with_details(start=start)
     criterion = choose_criterion(mdp, gamma, horizon)
     if not callable(policy):
-        policy = _weights(mdp, policy, criterion.horizon)
+        policy = pair_weights(mdp, policy, criterion.horizon)
     return Simulator(mdp).estimate(
         policy, episodes, criterion.gamma, criterion.horizon, seed, progress
     )
-
-
-def choose_criterion(
-    mdp: MDP,
-    gamma: float | None,
-    horizon: int | None,
-    average: bool = False,
-    minimize: bool = False,
-) -> Criterion:
-    """γ comes from the caller or the model, or is 1 with a horizon; it is never guessed."""
-    if average:
-        if horizon is not None or gamma not in (None, 1):
-            raise InputError(
-                "The average reward has no gamma and no horizon; give one of the three."
-            )
-        return Criterion(1.0, None, True, minimize)
-    given = mdp.with_details(gamma=gamma, horizon=horizon)
-    horizon = None if gamma is not None and horizon is None else given.horizon
-    if given.gamma is None and horizon is None:
-        raise InputError(
-            "This model has no discount of its own; give --gamma (1 sums until termination), "
-            "--horizon or --average."
-        )
-    return Criterion(1.0 if given.gamma is None else given.gamma, horizon, False, minimize)
-
-
-def _weights(mdp: MDP, policy: Any, horizon: int | None) -> np.ndarray:
-    if callable(policy):
-        raise InputError("A callable policy has no exact value; upslope.mdp.simulate estimates it.")
-    if isinstance(policy, Solution):
-        # A table carries a policy over to another model or horizon, by names and steps.
-        if policy.mdp.rows is not mdp.rows or policy.criterion.horizon != horizon:
-            policy = policy.to_frame()
-        elif policy.weights is None:
-            policy = policy.policy
-        else:
-            policy = mdp.by_action(policy.weights, 0.0)
-    return pair_weights(mdp, policy, horizon)
 
 
 def _solution(
@@ -178,13 +180,22 @@ def _solution(
     if policy.shape != values.shape:
         policy = np.broadcast_to(policy, values.shape)
     bias = 0 - answer.bias if criterion.minimize and answer.bias is not None else answer.bias
-    proof = answer.error_bound, answer.iterations
-    return Solution(mdp, criterion, values, policy, *proof, weights is None, bias, weights)
+    return Solution(
+        mdp,
+        criterion,
+        values,
+        policy,
+        answer.error_bound,
+        answer.iterations,
+        optimal=weights is None,
+        bias=bias,
+        weights=weights,
+    )
 
 
 def _check_shortfall(answer: Answer, tol: float | None, scale: float) -> None:
     """Without a `tol`, the best that doubles allow passes, unless it says next to nothing."""
-    reached = f"the error is at most {answer.error_bound * 1.05:.1e}"
+    reached = f"the error is at most {bound_text(answer.error_bound)}"
     if not answer.error_bound <= USELESS * max(scale, np.abs(answer.values).max()):
         raise UpslopeError(
             f"No useful bound could be proven in doubles ({reached}): the model takes too long to "

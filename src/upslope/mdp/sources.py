@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike
+from upslope.core.table_layout import TABLE_SUFFIXES
 
 if TYPE_CHECKING:
     from upslope.mdp.model import MDP
@@ -23,20 +24,27 @@ BUILT_IN = {
 _SIZED = re.compile(r"(river-swim|inventory|deep-sea|shooter)-([0-9]{1,20})")
 
 MAP_SUFFIXES = (".txt", ".map", ".grid")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".arrow", ".arr", ".feather", ".ipc")
 
 
 def is_model(name: object) -> bool:
     """Whether `name` is a built-in model or the path of a model file. Nothing is loaded."""
     if not isinstance(name, str | os.PathLike):
         return False
-    suffixes = (".npz", *MAP_SUFFIXES, *_TABLE_SUFFIXES)
+    suffixes = (".npz", *MAP_SUFFIXES, *TABLE_SUFFIXES)
     built_in = name in BUILT_IN or bool(_SIZED.fullmatch(str(name)))
     return built_in or Path(name).suffix.lower() in suffixes
 
 
 def open_model(model: "MDP | PathLike") -> "MDP":
-    """Open a built-in name, a model file, or the id of a Gymnasium environment with a table."""
+    """Open whatever can stand for a model.
+
+    Args:
+        model: A built-in name such as "river-swim" or "deep-sea-20", a model file, the id of a
+            Gymnasium environment with a transition table, or an `MDP`, which is returned as it is.
+
+    Raises:
+        InputError: It is none of these, or does not hold a valid model.
+    """
     from upslope.mdp.model import MDP
 
     if isinstance(model, MDP):

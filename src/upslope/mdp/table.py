@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from upslope.core.errors import InputError
+from upslope.core.memory import check_memory
 from upslope.core.tables import Table, TableSource, read_batches
 from upslope.mdp.building import from_episodic_outcomes, from_outcomes
 from upslope.mdp.model import MDP
-from upslope.mdp.names import Names
 
 STATE = ("state", "idstatefrom", "from", "from_state", "s")
 ACTION = ("action", "idaction", "a")
@@ -19,13 +19,17 @@ PROBABILITY = ("probability", "prob", "p")
 REWARD = ("reward", "r", "cost")
 ENDED = ("terminated", "done")
 BATCH_ROWS = 500_000
+BYTES_PER_ROW = 80  # at the peak of building
 
 
 def from_table(source: TableSource) -> MDP:
+    """Read a transition table a batch at a time."""
     roles = STATE, ACTION, NEXT_STATE, PROBABILITY, REWARD
     expect = [name for names in roles for name in names[:2]]
-    states, actions, batches = _Numbering(), _Numbering(), []
-    for table in read_batches(source, expect, rows=BATCH_ROWS):
+    states, actions, batches, count = _Numbering(), _Numbering(), [], 0
+    for table in read_batches(source, expect, BATCH_ROWS, numeric=PROBABILITY + REWARD):
+        count += len(table)
+        check_memory(BYTES_PER_ROW * count, f"The first {count:,} rows", "use a smaller model")
         state, action, successor, probability, reward = (table.column(*names) for names in roles)
         ended = table.find(*ENDED)
         batches.append(
@@ -45,21 +49,17 @@ def from_table(source: TableSource) -> MDP:
 
 
 def to_frame(mdp: MDP) -> pl.DataFrame:
+    """The table that `from_table` reads."""
     rows, lengths = mdp.rows, mdp.rows.lengths()
     return pl.DataFrame(
         {
-            "state": name_column(mdp.states, np.repeat(rows.owners(), lengths)),
-            "action": name_column(mdp.actions, np.repeat(mdp.pair_action, lengths)),
-            "next_state": name_column(mdp.states, rows.next_state),
+            "state": mdp.states.column(np.repeat(rows.owners(), lengths)),
+            "action": mdp.actions.column(np.repeat(mdp.pair_action, lengths)),
+            "next_state": mdp.states.column(rows.next_state),
             "probability": rows.probability.copy(),
             "cost" if mdp.has_costs else "reward": mdp.rewards().copy(),
         }
     )
-
-
-def name_column(names: Names, positions: np.ndarray) -> pl.Series:
-    """The names at these positions; -1 gives an empty cell."""
-    return pl.Series([*names.texts, None], dtype=pl.String).gather(positions)
 
 
 class _Numbering:

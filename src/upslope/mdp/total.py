@@ -35,6 +35,7 @@ class NeverEnds(Exception):
 def solve_total(
     rows: Rows, terminal: np.ndarray, tol: float, method: str, progress: Progress
 ) -> Answer:
+    """The best total among policies that end; raises `NeverEnds` where that is not the optimum."""
     graph = Graph(rows)
     if (trapped := (graph.ways_to(terminal) < 0) & ~terminal).any():
         raise NeverEnds(trapped, "no terminal state is ever reached from")

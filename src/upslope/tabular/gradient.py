@@ -11,21 +11,22 @@ from numpy.typing import ArrayLike
 
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike
-from upslope.core.result import Result, no_progress
+from upslope.core.result import Result, bound_text, no_progress
 from upslope.mdp import MDP, evaluate_policy, open_model
-from upslope.mdp.bellman import pair_values
+from upslope.mdp.bellman import pair_values, pair_values_by_step
+from upslope.mdp.criterion import choose_criterion
 from upslope.mdp.finite import solve_finite
+from upslope.mdp.linear import LinearSolver
 from upslope.mdp.model import Start
 from upslope.mdp.names import numbers
-from upslope.mdp.rows import Rows, rounding, under_policy
-from upslope.mdp.solving import choose_criterion
+from upslope.mdp.rows import Rows, leaves, rounding, under_policy
 from upslope.tabular.world import check_policy_size
-
-KRYLOV_STEPS = 300
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Gradient(Result):
+    """A softmax policy's value, and its exact gradient."""
+
     value: float
     """J, the policy's value from the start."""
     gradient: np.ndarray
@@ -36,12 +37,14 @@ class Gradient(Result):
     """Neither J nor any entry of the gradient is further than this from the truth."""
 
     def summary(self) -> str:
+        """Describe the value, the gradient's length and the bound in a line."""
         return (
             f"Value {self.value:.7g}; gradient of shape {self.gradient.shape} and length "
-            f"{np.linalg.norm(self.gradient):.7g}; error at most {self.error_bound * 1.05:.1e}"
+            f"{np.linalg.norm(self.gradient):.7g}; error at most {bound_text(self.error_bound)}"
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields by name."""
         return dict(vars(self))
 
 
@@ -62,14 +65,23 @@ def exact_gradient(
     horizon: int | None = None,
     start: Start = None,
 ) -> Gradient:
-    """The value of the policy softmax(`logits`), over the allowed actions, and its gradient.
+    """Compute the value of the policy softmax(`logits`) over the allowed actions, and its gradient.
 
-    `logits` is [state, action] (zeros unless given), [step, state, action] with a horizon, or
-    [action] for a policy that cannot tell states apart. `gamma` and `horizon` are as in `solve`.
+    Args:
+        model: An `MDP`, or anything that `solve` opens.
+        logits: `[state, action]`, zeros unless given; `[step, state, action]` with a horizon; or
+            `[action]` for a policy that cannot tell states apart. -inf rules an action out.
+        gamma: As for `solve`.
+        horizon: As for `solve`.
+        start: A state, or a distribution over states.
+
+    Returns:
+        The value, a gradient shaped like the logits, and a bound on the error of both.
     """
     mdp = open_model(model).with_details(start=start)
     criterion = choose_criterion(mdp, gamma, horizon)
     gamma, horizon, table = criterion.gamma, criterion.horizon, (mdp.n_states, mdp.n_actions)
+    mdp.check_table_size()
     logits = np.zeros(table) if logits is None else numbers("logits", logits)
     shapes = [table[1:], table, *([(horizon, *table)] if horizon else [])]
     if logits.shape not in shapes:
@@ -92,10 +104,10 @@ def exact_gradient(
 
 
 def with_horizon(rows: Rows, start: np.ndarray, policy: np.ndarray, gamma: float) -> PairGradient:
+    """The gradient of a [step, pair] policy's value."""
     horizon = len(policy)
     answer = solve_finite(rows, gamma, horizon, policy, no_progress)
-    later = [*answer.values[1:], np.zeros(rows.n_states)]
-    q = np.stack([pair_values(rows, gamma, values) for values in later])
+    q = pair_values_by_step(rows, gamma, answer.values)
     occupancy = state_chances(rows, start, policy) * gamma ** np.arange(horizon)[:, None]
     drift = horizon * rounding(_most_terms(rows)) * occupancy.sum()
     return _theorem(rows, policy, answer.values, q, answer.error_bound, occupancy, drift)
@@ -103,32 +115,44 @@ def with_horizon(rows: Rows, start: np.ndarray, policy: np.ndarray, gamma: float
 
 def state_chances(rows: Rows, start: np.ndarray, policy: np.ndarray) -> np.ndarray:
     """P(s_t = s), as [step, state]."""
-    chances, owners, lengths = [start], rows.owners(), rows.lengths()
+    chances, owners = [start], rows.owners()
     for weights in policy[:-1]:
-        flow = np.repeat(chances[-1][owners] * weights, lengths) * rows.probability
-        chances.append(np.bincount(rows.next_state, flow, rows.n_states))
+        chances.append(_moved(rows, chances[-1][owners] * weights))
     return np.stack(chances)
 
 
 def _without_horizon(mdp: MDP, policy: np.ndarray, gamma: float) -> PairGradient:
-    from scipy import sparse
-
-    rows, chain = mdp.rows, under_policy(mdp.rows, policy)
-    solution = evaluate_policy(mdp, mdp.by_action(policy, 0.0), gamma)
-    parts = chain.probability, chain.next_state.astype(np.int64), chain.first_outcome
-    moves = sparse.csr_array(parts, shape=(mdp.n_states,) * 2, copy=True)
-    counted = ~mdp.terminal
-    system = sparse.eye_array(counted.sum()) - gamma * moves[counted][:, counted]
-    occupancy, drift = np.zeros(mdp.n_states), 0.0
-    if counted.any():
-        occupancy[counted] = found = _solve(system.T, mdp.start[counted])
-        residual = np.abs(system.T @ found - mdp.start[counted]).sum()
-        residual += rounding(_most_terms(rows)) * found.sum()
-        # Mass that is misplaced stays wrong for as long as an episode can be expected to last.
-        lifetime = 1 / (1 - gamma) if gamma < 1 else 2 * _solve(system, np.ones(len(found))).max()
-        drift = residual * lifetime
+    rows, solution = mdp.rows, evaluate_policy(mdp, mdp.by_action(policy, 0.0), gamma)
+    occupancy, drift = _occupancy(under_policy(rows, policy), mdp.start, ~mdp.terminal, gamma)
     q = pair_values(rows, gamma, solution.values)
     return _theorem(rows, policy, solution.values, q, solution.error_bound, occupancy, drift)
+
+
+def _occupancy(
+    chain: Rows, start: np.ndarray, counted: np.ndarray, gamma: float
+) -> tuple[np.ndarray, float]:
+    """d in the counted states, and the sum of its errors."""
+    solver, choice = LinearSolver(chain, gamma), chain.first_pair[:-1]
+
+    def shortfall(visits: np.ndarray) -> np.ndarray:
+        return counted * (start + gamma * _moved(chain, visits) - visits)
+
+    visits = counted * solver.visits(choice, start)
+    if gamma < 1:
+        stays = ~leaves(chain, np.arange(chain.n_states))
+        visits += stays * shortfall(visits) / (1 - gamma)
+        lifetime = 1 / (1 - gamma)
+    else:
+        lifetime = 2 * solver(1.0 * counted, choice, np.zeros(chain.n_states), 0.1).max()
+    # Mass that is misplaced stays wrong for as long as an episode can be expected to last.
+    misplaced = np.abs(shortfall(visits)).sum() + rounding(_most_terms(chain)) * visits.sum()
+    return visits, float(misplaced * lifetime)
+
+
+def _moved(rows: Rows, mass: np.ndarray) -> np.ndarray:
+    """The mass in each state, one step after this much has taken each pair."""
+    flow = np.repeat(mass, rows.lengths()) * rows.probability
+    return np.bincount(rows.next_state, flow, rows.n_states)
 
 
 def _theorem(
@@ -141,9 +165,9 @@ def _theorem(
     occupancy_error: float,
 ) -> PairGradient:
     """The bound is on the sum of all entries' errors, so it also holds where logits are shared."""
-    owners, first = rows.owners(), rows.first_pair[:-1].astype(np.intp)
+    owners = rows.owners()
     # V is taken from Q again, so that the error they share cancels.
-    advantage = q - np.add.reduceat(policy * q, first, axis=-1)[..., owners]
+    advantage = q - rows.over_pairs(np.add, policy * q)[..., owners]
     q_error = value_error + rounding(_most_terms(rows)) * np.abs(policy * q).max()
     bound = 2 * q_error * max(occupancy.sum(), 1) + occupancy_error * np.abs(advantage).max()
     return PairGradient(
@@ -153,28 +177,16 @@ def _theorem(
 
 def _softmax(mdp: MDP, logits: np.ndarray) -> np.ndarray:
     """[..., state, action] -> [..., pair]. A logit of -inf rules its action out."""
-    owners, first = mdp.rows.owners(), mdp.rows.first_pair[:-1].astype(np.intp)
+    owners = mdp.rows.owners()
     scores = np.where(mdp.terminal[owners], 0, logits[..., owners, mdp.pair_action])
-    largest = np.maximum.reduceat(scores, first, axis=-1)
+    largest = mdp.rows.over_pairs(np.maximum, scores)
     for *_, state in np.argwhere(~np.isfinite(largest)):
         raise InputError(f"The largest logit of state {mdp.states[state]!r} is not finite.")
     odds = np.exp(scores - largest[..., owners])
-    return odds / np.add.reduceat(odds, first, axis=-1)[..., owners]
+    return odds / mdp.rows.over_pairs(np.add, odds)[..., owners]
 
 
 def _most_terms(rows: Rows) -> int:
     """The longest sum that one step takes, forwards or backwards."""
     counts = np.bincount(rows.next_state), rows.lengths(), np.diff(rows.first_pair)
     return sum(int(count.max(initial=0)) for count in counts)
-
-
-def _solve(system: Any, right: np.ndarray) -> np.ndarray:
-    """BiCGSTAB suits models that mix quickly, and a sparse LU the chains and grids that do not."""
-    from scipy.sparse.linalg import bicgstab, spsolve
-
-    with np.errstate(all="ignore"):
-        # A start in one state would break BiCGSTAB down at once, so it begins from a dense guess.
-        guess = np.random.default_rng(0).random(len(right)) / len(right)
-        found, _ = bicgstab(system, right, guess, rtol=1e-13, maxiter=KRYLOV_STEPS)
-        solved = np.abs(system @ found - right).sum() <= 1e-10 * right.sum()
-    return found if solved else spsolve(system.tocsc(), right)

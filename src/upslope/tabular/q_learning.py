@@ -56,9 +56,8 @@ class QLearning(NamedTuple):
             state, taken = trail.states[step], trail.pairs[step]
             later = table.gamma * self.values[step + 1, trail.states[step + 1]]
             visits[taken] += 1
-            q[taken] += (
-                (horizon + 1) / (horizon + visits[taken]) * (trail.rewards[step] + later - q[taken])
-            )
+            rate = (horizon + 1) / (horizon + visits[taken])
+            q[taken] += rate * (trail.rewards[step] + later - q[taken])
             if self.bonus:
                 pairs, seen = span(table.first_pair, state), 1.0
                 for pair in pairs:

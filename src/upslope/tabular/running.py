@@ -38,11 +38,8 @@ def run_built_in(
     start: Callable[..., Any], world: World, episodes: int, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Yield the regret of some episodes at a time."""
-    learner, judge, trail = (
-        start(world, *random.spawn(1)),
-        world.judge(),
-        Trail.empty(world.horizon),
-    )
+    learner = start(world, *random.spawn(1))
+    judge, trail = world.judge(), Trail.empty(world.horizon)
     per_call = max(1, WORK_PER_CALL // (world.horizon * (world.mdp.rows.n_outcomes + 8)))
     for done in range(0, episodes, per_call):
         states, luck = world.draw(random, min(per_call, episodes - done))

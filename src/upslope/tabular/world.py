@@ -12,14 +12,16 @@ import numpy as np
 from upslope.core.compiling import exact_kernel, helper, span
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike
+from upslope.core.memory import check_memory
 from upslope.mdp import MDP, Solution, open_model, solve
-from upslope.mdp.bellman import pair_values
+from upslope.mdp.bellman import pair_values_by_step
+from upslope.mdp.criterion import choose_criterion
 from upslope.mdp.model import Start
 from upslope.mdp.policies import pair_weights
-from upslope.mdp.solving import choose_criterion
 from upslope.tabular.protocol import Problem
 
 MOST_POLICY_ENTRIES = 50_000_000
+BYTES_PER_ENTRY = 40  # of the few such tables that any use needs
 
 
 class Dynamics(NamedTuple):
@@ -77,6 +79,7 @@ class World:
         start: Start = None,
         minimize: bool = False,
     ) -> "World":
+        """Open a model, and refuse one on which no episode could be played and scored."""
         mdp = open_model(model).with_details(start=start, horizon=horizon)
         if mdp.horizon is None:
             raise InputError("This model has no horizon of its own; give --horizon.")
@@ -87,10 +90,12 @@ class World:
 
     @property
     def sign(self) -> int:
+        """What rewards are multiplied by, so that more is better."""
         return -1 if self.minimize else 1
 
     @cached_property
     def dynamics(self) -> Dynamics:
+        """What compiled code plays episodes from."""
         rows = self.mdp.rows
         arrays = rows.first_pair, rows.first_outcome, rows.next_state, rows.probability
         return Dynamics(*arrays, self.sign * self.mdp.rewards(), self.mdp.terminal)
@@ -104,27 +109,30 @@ class World:
 
     @property
     def reward_unit(self) -> float:
+        """The size of the largest reward."""
         return max(map(abs, self.reward_range)) or 1.0
 
     def problem(self) -> Problem:
+        """What a learner may know."""
         allowed = self.mdp.allowed & ~self.mdp.terminal[:, None]
         return Problem(allowed, self.horizon, self.gamma, self.reward_range)
 
     @cached_property
     def optimum(self) -> Solution:
+        """The best policy over the horizon."""
         return solve(self.mdp, self.gamma, horizon=self.horizon, minimize=self.minimize)
 
     @cached_property
     def gaps(self) -> np.ndarray:
         """γ^t (V* - Q*) for each [step, pair]: what taking it costs, seen from the start."""
-        rows, gaps = self.mdp.rows, np.empty((self.horizon, self.mdp.rows.n_pairs))
-        owners, first = rows.owners(), rows.first_pair[:-1].astype(np.intp)
-        for step, later in enumerate([*self.optimum.values[1:], np.zeros(rows.n_states)]):
-            q = self.sign * pair_values(rows, self.gamma, later)
-            gaps[step] = self.gamma**step * (np.maximum.reduceat(q, first)[owners] - q)
-        return gaps
+        rows = self.mdp.rows
+        q = self.sign * pair_values_by_step(rows, self.gamma, self.optimum.values)
+        np.subtract(rows.over_pairs(np.maximum, q)[:, rows.owners()], q, out=q)
+        q *= self.gamma ** np.arange(self.horizon)[:, None]
+        return q
 
     def judge(self) -> Judge:
+        """Make the scratch space for one thread's scoring."""
         states, scratch = np.flatnonzero(self.mdp.start), (2, self.mdp.n_states)
         room = np.zeros(scratch), np.zeros(scratch, np.uint32), np.zeros(1)
         return Judge(self.gaps, states, self.mdp.start[states], *room)
@@ -132,12 +140,11 @@ class World:
     def policy(self, given: Any) -> np.ndarray:
         """A new [step, pair] table from any form that `evaluate_policy` takes."""
         table = np.empty((self.horizon, self.mdp.rows.n_pairs))
-        if isinstance(given, Solution):
-            given = given.to_frame()
         table[:] = pair_weights(self.mdp, given, self.horizon)
         return table
 
     def regret(self, given: Any, judge: Judge | None = None) -> float:
+        """V* - V^π from the start, for any form of policy."""
         return regret_of(self.dynamics, judge or self.judge(), self.policy(given))
 
     def draw(self, random: np.random.Generator, episodes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -160,11 +167,14 @@ class World:
 
 
 def check_policy_size(mdp: MDP, horizon: int) -> None:
+    """Refuse a horizon for which a [step, pair] table is too large."""
     if horizon * mdp.rows.n_pairs > MOST_POLICY_ENTRIES:
         raise InputError(
             f"A policy for {horizon:,} steps and {mdp.rows.n_pairs:,} pairs of state and action "
             f"has more than {MOST_POLICY_ENTRIES:,} entries; shorten the horizon."
         )
+    what = f"Policies for {horizon:,} steps"
+    check_memory(BYTES_PER_ENTRY * horizon * mdp.rows.n_pairs, what, "shorten the horizon")
 
 
 @exact_kernel
@@ -225,6 +235,7 @@ def play_many(
     trails: Trail,
     lengths: np.ndarray,
 ) -> None:
+    """`play` an episode into each row of `trails`."""
     for episode in range(len(states)):
         trail = Trail(trails.states[episode], trails.pairs[episode], trails.rewards[episode])
         lengths[episode] = play(dynamics, policy, states[episode], luck[episode], trail)
