@@ -35,3 +35,26 @@ def write_seeds(folder, scores, **options):
     for seed, score in enumerate(scores):
         write_run(folder / f"seed-{seed}", score, seed=seed, **options)
     return folder
+
+
+def write_sweep(folder, trials, fresh, **settings):
+    """`trials` are (settings, status, each seed's score). With `fresh` scores, the best has won."""
+    from upslope.experiments.sweep_record import Sweep, Trial
+
+    space = {name: [found[0][name] for found in trials] for name in trials[0][0]}
+    sweep = Sweep(folder, "CartPole-v1", settings, space, {}, {"ray": "2.61.0"})
+    for number, (searched, status, scores) in enumerate(trials):
+        steps = STEPS if status == "finished" else STEPS // 4
+        error = "seed 0: The loss <diverged>." if status == "failed" else None
+        sweep.trials.append(Trial(number, searched, status, error, steps, [scores] * bool(scores)))
+        rising = np.linspace(0.1, 1, 20) ** 0.5 * np.mean([score or 0 for score in scores] or 0)
+        options = settings | searched | {"until": steps, "returns": rising}
+        write_seeds(folder / "trials" / str(number), scores, **options)
+    if fresh:
+        best = sweep.best
+        sweep.winner = Trial(best.number, best.settings, "finished", None, STEPS, [fresh])
+        for seed, score in enumerate(fresh, start=100):
+            run = folder / "winner" / f"seed-{seed}"
+            write_run(run, score, seed=seed, **settings | best.settings)
+    sweep.save()
+    return folder

@@ -20,8 +20,7 @@ def report(
     Args:
         folders: What train, sweep, explore or bandit simulate saved, or folders that hold it.
         out: The .html file to write. Without it, the comparison is only printed.
-        measure: What training runs are ranked by: the final policy's return, greedy or sampled, or
-            the last training return. auto is greedy if all the runs on an environment have it.
+        measure: The return that ranks training runs. auto is greedy if all have it, else training.
         title: The page's heading.
         seed: Fixes the bootstrap's draws.
     """

@@ -72,7 +72,7 @@ class RegretRecord:
             )
             for place, entry in enumerate(header["contenders"])
         }
-        parts = {"checkpoints": arrays["checkpoints"], "contenders": contenders}
+        parts: dict[str, Any] = {"checkpoints": arrays["checkpoints"], "contenders": contenders}
         return RegretRecord(**header | parts)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from upslope.reports import wording
 
 _LOG_FROM_RATIO = 20
+_MOST_CATEGORIES_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def setting_axis(label: str, values: Sequence[float]) -> Axis:
 
 
 def category_axis(label: str, names: Sequence[str]) -> Axis:
-    return Axis(label, -0.5, len(names) - 0.5, dict(enumerate(names)))
+    marks = list(enumerate(names))[:: (len(names) - 1) // _MOST_CATEGORIES_NAMED + 1]
+    return Axis(label, -0.5, len(names) - 0.5, dict(marks))
 
 
 def _marks(values: Sequence[float]) -> dict[float, str]:

@@ -14,7 +14,7 @@ from upslope.reports import wording
 from upslope.reports.axes import Axis, category_axis, linear_axis, setting_axis
 from upslope.reports.comparison import LEADERS, Comparison
 from upslope.reports.curves import Band
-from upslope.reports.sweeps import Search, trial_score
+from upslope.reports.sweeps import Search
 
 SIZE = 1000  # of the square that paths are drawn in
 MOST_LINES = 100
@@ -49,7 +49,7 @@ class Chart(NamedTuple):
 
 def curve_charts(comparison: Comparison) -> list[Chart]:
     entries = comparison.entries[:MOST_LINES]
-    label = "training return" if comparison.kind == "train" else "cumulative regret"
+    label = comparison.curve_text
     return [
         _curve_chart(axis, label, [(one.name, one.curves.get(axis)) for one in entries], LEADERS)
         for axis in dict.fromkeys(axis for entry in entries for axis in entry.curves)
@@ -60,26 +60,24 @@ def trials_chart(search: Search) -> Chart | None:
     curves = [(f"trial {one.number}", search.curve(one)) for one in search.trials[:MOST_LINES]]
     if not any(band for _, band in curves):
         return None
-    return _curve_chart("steps", "training return", curves, int(search.sweep.best is not None))
+    return _curve_chart("steps", "training return", curves, int(search.best is not None))
 
 
 def setting_charts(search: Search) -> list[Chart]:
     """Each trial's score against each setting that was searched."""
-    scored = [trial for trial in reversed(search.trials) if math.isfinite(trial_score(trial))]
-    y = linear_axis("trial score", [trial_score(trial) for trial in scored], 0.08, most=5)
+    scored = [trial for trial in reversed(search.trials) if math.isfinite(trial.mean_return)]
+    y = linear_axis("trial score", [trial.mean_return for trial in scored], 0.08, most=5)
     charts = []
-    for name in search.searched:
-        if not (trials := [trial for trial in scored if name in trial.settings]):
-            continue
-        x, places = _places(name, [trial.settings[name] for trial in trials])
+    for name in search.searched if scored else ():
+        x, places = _places(name, [trial.settings[name] for trial in scored])
         dots = [
             Dot(
                 f"trial {trial.number}: {wording.assignments({name: trial.settings[name]})}",
-                "winner" if search.won(trial) else trial.status,
+                "winner" if trial is search.best else "whole" if trial.status == "finished" else "",
                 x.percent(place),
-                y.percent(trial_score(trial)),
+                y.percent(trial.mean_return),
             )
-            for trial, place in zip(trials, places, strict=True)
+            for trial, place in zip(scored, places, strict=True)
         ]
         charts.append(Chart(x, y, dots=dots))
     return charts

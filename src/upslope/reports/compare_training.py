@@ -141,7 +141,7 @@ def _wishes(runs: Sequence[TrainingRun]) -> list[str]:
     elif len(parents := {folder.parent for folder in folders}) == 1:
         home = parents.pop()
         # Runs named ppo-0 and ppo-1 are better called ppo than by the folder that holds them.
-        stems = {re.sub(r"[-_ ]?(seed|s)?[-_ ]?\d+$", "", folder.name) for folder in folders}
+        stems = {re.sub(r"([-_ ](seed|s)?|seed)[-_ ]?\d+$", "", folder.name) for folder in folders}
         home /= stems.pop() if len(stems) == 1 else ""
     else:
         return []
@@ -189,6 +189,8 @@ def _cautions(settings: Sequence[_Setting], measure: str, until: float) -> list[
         )
     elif math.isinf(until) and differing([{"steps": run.settings["steps"]} for run in finished]):
         notes.append("These settings were given different numbers of steps.")
+    if cut := [run.source for run in finished if math.isinf(until) and _was_cut_short(run)]:
+        notes.append(f"Stopped early, and scored where they stopped: {wording.listed(cut)}.")
     if any(sweep_role(run.folder).is_trial for run in finished):
         notes.append("A sweep's trial that was picked for its score owes part of it to luck.")
     if len(finished) > 1 and finished[0].env["name"] in ("<lambda>", "partial"):
@@ -197,3 +199,8 @@ def _cautions(settings: Sequence[_Setting], measure: str, until: float) -> list[
             "their spaces are. Make each with a named function to keep different ones apart."
         )
     return notes
+
+
+def _was_cut_short(run: TrainingRun) -> bool:
+    """By a callback, or by a sweep that found it poor."""
+    return run.settings["stop_at"] is None and 0 < run.steps < run.settings["steps"]

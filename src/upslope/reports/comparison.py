@@ -120,6 +120,19 @@ class Comparison:
         return f"{self.measure_text}; {better} is better"
 
     @property
+    def telling_settings(self) -> list[str]:
+        """Those that differ, less one that only repeats the names."""
+        return [
+            name
+            for name in differing([entry.settings for entry in self.entries])
+            if any(entry.settings.get(name) != entry.name for entry in self.entries)
+        ]
+
+    @property
+    def curve_text(self) -> str:
+        return "training return" if self.kind == "train" else "cumulative regret"
+
+    @property
     def problem_text(self) -> str:
         problem = dict(self.problem)
         if "means" in problem:

@@ -11,7 +11,6 @@ from upslope.core import statistics
 from upslope.core.regret_record import installed_versions
 from upslope.reports import charts, wording
 from upslope.reports.comparison import LEADERS, Comparison, differing
-from upslope.reports.sweeps import trial_score
 
 if TYPE_CHECKING:
     from upslope.reports.result import Report
@@ -40,7 +39,6 @@ def _template() -> jinja2.Template:
         "wording": wording,
         "statistics": statistics,
         "differing": differing,
-        "trial_score": trial_score,
         "verdict": _verdict,
         "median": np.median,
         "LEADERS": LEADERS,

@@ -42,7 +42,7 @@ class Report(Result):
     def to_dict(self) -> dict[str, Any]:
         return {
             "comparisons": [comparison.to_dict() for comparison in self.comparisons],
-            "sweeps": [search.to_dict() for search in self.sweeps],
+            "sweeps": [search.sweep.to_dict() for search in self.sweeps],
             "versions": {library: list(found) for library, found in self.versions.items()},
             "out": self.out,
         }

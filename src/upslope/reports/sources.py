@@ -1,6 +1,7 @@
 """From what a user names, folders or results, to the runs, records and sweeps in it."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,9 +49,7 @@ class Sources:
             source = f"{record.command} with seed {record.seed}"
             self.records.append(FoundRecord(record, source, label))
         elif hasattr(result, "fresh_returns"):
-            self._visit(Path(result.out), label)
-            if not any(Path(sweep.out).samefile(result.out) for sweep in self.sweeps):
-                raise InputError(f"This sweep's folder, {result.out}, has lost its {SWEEP_FILE}.")
+            self._add_named_folder(result.out, label)
         elif isinstance(getattr(result, "runs", None), tuple):
             self.add(result.runs, label)
         elif hasattr(result, "evaluation"):
@@ -96,9 +95,9 @@ class Sources:
         return any([is_run, has_record, *(self._visit(folder / name, label) for name in below)])
 
 
-def _natural(name: str) -> tuple[int, str]:
+def _natural(name: str) -> str:
     """seed-2 before seed-10."""
-    return len(name), name
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def _unusable(source: Any) -> InputError:

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from upslope.core.statistics import interquartile_interval, interquartile_mean, why_no_interval
+from upslope.core.statistics import why_no_interval
 from upslope.reports import wording
 from upslope.reports.curves import Band, learning_bands
 from upslope.reports.metrics_file import read_metrics
@@ -15,7 +14,7 @@ from upslope.reports.sweep_folder import TRIALS
 from upslope.reports.training_run import reading
 
 if TYPE_CHECKING:
-    from upslope.experiments.sweep_record import Sweep
+    from upslope.experiments.sweep_record import Sweep, Trial
 
 STATUSES = ("finished", "stopped", "unfinished", "failed")
 
@@ -29,20 +28,18 @@ class Search:
     def name(self) -> str:
         return Path(self.sweep.out).resolve().name
 
-    @property
-    def trials(self) -> list[Any]:
-        """The winner, then the others by how far they got and how well they scored."""
-        sign = 1 if self.sweep.minimize else -1
+    @cached_property
+    def trials(self) -> "list[Trial]":
+        """The best first."""
+        return self.sweep.ranking
 
-        def rank(trial: Any) -> tuple[float, ...]:
-            score = sign * trial_score(trial) if trial.returns else math.inf
-            return not self.won(trial), STATUSES.index(trial.status), -trial.steps, score
-
-        return sorted(self.sweep.trials, key=rank)
+    @cached_property
+    def best(self) -> "Trial | None":
+        return self.sweep.best
 
     @property
     def searched(self) -> list[str]:
-        return list(dict.fromkeys(name for trial in self.sweep.trials for name in trial.settings))
+        return list(self.sweep.space)
 
     @property
     def tally(self) -> str:
@@ -51,19 +48,24 @@ class Search:
         return wording.counted(len(found), "trial") + (f" ({', '.join(parts)})" if parts else "")
 
     @property
-    def fresh_score(self) -> float:
-        fresh = self.sweep.fresh_returns
-        return interquartile_mean(fresh) if fresh else math.nan
+    def fresh_text(self) -> str:
+        """The mean that `sweep` printed, with its interval."""
+        interval, mean = self.sweep.interval, self.sweep.mean_return
+        if reason := why_no_interval(self.sweep.fresh_returns):
+            return f"{wording.number(mean)} ({reason})"
+        return f"{wording.number(mean, interval.high - interval.low)} {wording.bounds(interval)}"
 
     @property
-    def fresh_interval_text(self) -> str:
-        fresh = self.sweep.fresh_returns
-        return why_no_interval(fresh) or wording.bounds(interquartile_interval(fresh, self.seed))
+    def why_not_fresh(self) -> str | None:
+        """Why the winner has no score on fresh seeds, if it has none."""
+        winner = self.sweep.winner
+        if winner and winner.error:
+            return f"It failed on a fresh seed: {winner.error}"
+        if not self.sweep.fresh_returns:
+            return "It has not been scored on fresh seeds yet; sweep --resume continues."
+        return None if math.isfinite(self.sweep.mean_return) else "A fresh seed has no value."
 
-    def won(self, trial: Any) -> bool:
-        return self.sweep.best is not None and trial.number == self.sweep.best.number
-
-    def curve(self, trial: Any) -> Band | None:
+    def curve(self, trial: "Trial") -> Band | None:
         metrics = []
         for path in sorted(Path(self.sweep.out, TRIALS, str(trial.number)).glob("*/metrics.csv")):
             with reading(path):
@@ -71,38 +73,14 @@ class Search:
         return learning_bands(metrics, self.seed).get("steps")
 
     def summary(self) -> str:
-        best, fresh = self.sweep.best, self.sweep.fresh_returns
         lines = [f"Sweep {self.name} on {self.sweep.env}: {self.tally}"]
-        if best is None:
-            lines.append("It has no winner yet, so it is in no comparison.")
+        if (best := self.best) is None:
+            lines.append("No trial has finished, so it is in no comparison.")
         else:
-            lines.append(
-                f"Trial {best.number} ({wording.assignments(best.settings)}) won with "
-                f"{wording.number(trial_score(best))}, which includes the luck that selected it."
-            )
-            lines.append(
-                f"On {wording.counted(len(fresh), 'fresh seed')}, which is the figure to quote: "
-                f"IQM {wording.number(self.fresh_score)}, {self.fresh_interval_text}."
-                if fresh
-                else "It has not been scored on fresh seeds yet."
-            )
+            seeds = wording.counted(len(self.sweep.fresh_returns), "fresh seed")
+            lines += [
+                f"Trial {best.number} ({wording.assignments(best.settings)}) scored best, "
+                f"{wording.number(best.mean_return)}, which includes the luck that selected it.",
+                self.why_not_fresh or f"Quote its mean on {seeds}: {self.fresh_text}.",
+            ]
         return "\n".join(map(wording.one_line, lines))
-
-    def to_dict(self) -> dict[str, Any]:
-        best, fresh = self.sweep.best, self.sweep.fresh_returns
-        fields = ("number", "settings", "status", "steps", "returns", "error")
-        return {
-            "name": self.name,
-            "env": self.sweep.env,
-            "best": None if best is None else best.number,
-            "selected_score": math.nan if best is None else trial_score(best),
-            "fresh_returns": fresh,
-            "interquartile_mean": self.fresh_score,
-            "interval": interquartile_interval(fresh, self.seed),
-            "trials": [{name: getattr(trial, name) for name in fields} for trial in self.trials],
-        }
-
-
-def trial_score(trial: Any) -> float:
-    """The mean over its seeds, by which the sweep chose."""
-    return float(np.mean(trial.returns)) if trial.returns else math.nan

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from upslope.core.documents import read_document
 from upslope.core.errors import InputError
-from upslope.core.regret_record import installed_versions
 from upslope.deep.settings import Settings
 from upslope.reports.metrics_file import COLUMNS, read_metrics
 
@@ -77,12 +77,12 @@ def read_run(folder: Path, label: str | None) -> TrainingRun:
             metrics = read_metrics(path)
     if (path := folder / "scores.json").is_file():
         with reading(path):
-            scores = _read_versioned(path)
+            scores = read_document(path, NEWEST_VERSION)
             # A release that knows nothing of this file leaves it behind when it resumes the run.
             if not len(metrics) or scores["steps"] >= metrics[-1, 0]:
                 final = _final(scores["mean_return"], scores["sampled"]["mean_return"])
     with reading(path := folder / "settings.json"):
-        saved = _read_versioned(path)
+        saved = read_document(path, NEWEST_VERSION)
         env = {"name": str(saved["env"]["name"]), "model": saved["env"]["model"]}
         # Settings that are newer than the run take their defaults, so that old and new seeds pool.
         settings = _defaults() | saved["settings"] | {"own_network": saved["own_network"]}
@@ -93,6 +93,7 @@ def read_run(folder: Path, label: str | None) -> TrainingRun:
 
 
 def describe_run(run: "Run", label: str | None) -> TrainingRun:
+    from upslope.deep.folder import library_versions
     from upslope.deep.own_network import OwnNetwork
 
     origin, agent, evaluation = run.policy.origin, run.policy.agent, run.evaluation
@@ -103,7 +104,7 @@ def describe_run(run: "Run", label: str | None) -> TrainingRun:
         {"name": origin.name, "model": origin.model},
         json.loads(json.dumps(agent.spaces.to_dict())),
         run.settings.to_dict() | {"own_network": isinstance(agent.actor, OwnNetwork)},
-        installed_versions("jax", "numpy", "gymnasium"),
+        library_versions(),
         np.reshape(rows, (-1, len(COLUMNS))),
         _final(evaluation.greedy.mean_return, evaluation.sampled.mean_return),
     )
@@ -121,16 +122,6 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} is not as Upslope wrote it ({cause}); restore it, or leave its folder out."
         ) from error
-
-
-def _read_versioned(path: Path) -> dict[str, Any]:
-    found = json.loads(path.read_text("utf-8-sig"))
-    if found["version"] > NEWEST_VERSION:
-        raise InputError(
-            f"{path} has format version {found['version']}, and this Upslope reads up to "
-            f"{NEWEST_VERSION}; upgrade Upslope."
-        )
-    return found
 
 
 def _final(greedy: float | None, sampled: float | None) -> dict[str, float]:

@@ -2,12 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import east_asian_width
 
 from upslope.core.intervals import Interval
 
 MOST_LISTED = 4
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def number(value: float, like: float = math.nan) -> str:
@@ -65,14 +68,19 @@ def listed(names: Iterable[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def one_line(text: str, most: int | None = None) -> str:
-    """Without control characters, and shortened in the middle, since names differ at their ends."""
-    shown = "".join(
-        char if char.isprintable() else char.encode("unicode_escape").decode() for char in text
-    )
-    if most is None or len(shown) <= most:
+def one_line(text: str, most: float = math.inf) -> str:
+    """Without control characters, and shortened in the middle, since names differ at their ends.
+
+    `most` counts columns, of which a Chinese character takes two.
+    """
+    shown = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    width = len(shown)
+    if not shown.isascii():
+        width += sum(east_asian_width(char) in "WF" for char in shown)
+    if width <= most:
         return shown
-    return f"{shown[: most // 2]}…{shown[most // 2 + 1 - most :]}"
+    half = int(most * len(shown) / width) // 2
+    return f"{shown[:half]}…{shown[1 - half :]}"
 
 
 def repeats(same: Sequence[str], clashing: Sequence[str]) -> list[str]:
