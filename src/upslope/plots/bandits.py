@@ -1,60 +1,70 @@
 """Figures of bandits' regret, standings and estimates."""
 
-import math
-from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from upslope.bandits import Estimate, Replay, Simulation, Status
-from upslope.core.intervals import Interval
-from upslope.plots.figure import draw_band, literal, new_plot
+from upslope.plots.figure import (
+    Plot,
+    add_legend,
+    count_along,
+    draw_band,
+    draw_intervals,
+    height_for,
+    new_plot,
+)
+from upslope.reports.wording import counted, one_line
 
-MOST_BARS = 30
+if TYPE_CHECKING:
+    from upslope.bandits import Estimate, Replay, Simulation, Status
+
+MOST_ARMS = 30
+MOST_POINTS = 2000
 
 
-def plot_simulation(result: Simulation) -> Figure:
-    figure, axes = new_plot(f"Regret over {result.seeds:,} seeds", "step", "cumulative regret")
-    steps = result.checkpoints
-    for name, (means, margins, *_) in result.rules.items():
-        draw_band(axes, steps, means, means - margins, means + margins, name)
-    axes.plot(steps, result.lai_robbins * np.log(steps), "k--", label="Lai-Robbins")
-    axes.legend(frameon=False)
+def plot_simulation(result: "Simulation") -> Plot:
+    title = f"Regret over {counted(result.seeds, 'seed')}"
+    figure, axes = new_plot(title, "step", "cumulative regret")
+    steps, lines = np.append(0, result.checkpoints), {}
+    for name, curve in result.rules.items():
+        mean, margin = np.append(0, curve.means), np.append(0, curve.margins)
+        lines[name] = draw_band(
+            axes, steps, mean, np.maximum(mean - margin, 0), mean + margin, name
+        )
+    (lines["Lai-Robbins"],) = axes.plot(steps[1:], result.lai_robbins * np.log(steps[1:]), "k--")
+    count_along(axes.xaxis)
+    add_legend(axes, lines)
     return figure
 
 
-def plot_replay(result: Replay) -> Figure:
-    figure, axes = new_plot(f"Replay with {len(result.arms):,} arms", "row", "mean reward so far")
-    rows = np.arange(1, result.rows + 1)
-    axes.plot(rows, np.cumsum(result.rewards) / rows, label=result.rule)
-    axes.axhline(result.best_fixed_reward, color="k", linestyle="--", label="best single arm")
-    axes.set_ylim(0, 1)
-    axes.legend(frameon=False)
+def plot_replay(result: "Replay") -> Plot:
+    title = f"Replay with {counted(len(result.arms), 'arm')}"
+    figure, axes = new_plot(title, "row", "mean reward so far")
+    rows = np.unique(np.linspace(1, result.rows, MOST_POINTS).round().astype(int))
+    (played,) = axes.plot(rows, np.cumsum(result.rewards)[rows - 1] / rows)
+    fixed = axes.axhline(result.best_fixed_reward, color="k", linestyle="--")
+    axes.set_ylim(-0.02, 1.02)
+    count_along(axes.xaxis)
+    add_legend(axes, {result.rule: played, "best single arm": fixed})
     return figure
 
 
-def plot_status(result: Status) -> Figure:
-    figure, axes = new_plot(f"Arms after {result.decisions:,} decisions", "mean reward", "")
-    busiest = sorted(result.arms.items(), key=lambda item: -item[1].decisions)[:MOST_BARS]
-    _draw_intervals(axes, {str(name): (arm.estimate, arm.interval) for name, arm in busiest})
+def plot_status(result: "Status") -> Plot:
+    busiest = sorted(result.arms.items(), key=lambda item: -item[1].decisions)[:MOST_ARMS]
+    arms = "Arms"
+    if len(busiest) < len(result.arms):
+        arms = f"The busiest {len(busiest)} of {len(result.arms):,} arms"
+    title = f"{arms} after {counted(result.decisions, 'decision')}"
+    figure, axes = new_plot(title, "mean reward", "", height_for(len(busiest)))
+    draw_intervals(axes, {str(name): (arm.estimate, arm.interval) for name, arm in busiest})
     return figure
 
 
-def plot_estimate(result: Estimate) -> Figure:
+def plot_estimate(result: "Estimate") -> Plot:
     verdict = "" if result.problem is None else ": no confident estimate"
-    figure, axes = new_plot(f"Policy {result.policy}{verdict}", "mean reward", "")
-    _draw_intervals(axes, result.estimators)
-    axes.axvline(result.logged, color="k", linestyle="--", label="logged")
-    axes.legend(frameon=False)
+    title = f"Policy {one_line(str(result.policy), 24)}{verdict}"
+    figure, axes = new_plot(title, "mean reward", "", height_for(len(result.estimators)))
+    draw_intervals(axes, result.estimators)
+    logged = axes.axvline(result.logged, color="k", linestyle="--")
+    add_legend(axes, {"logged": logged}, beside=True)
     return figure
-
-
-def _draw_intervals(axes: Axes, bars: Mapping[str, tuple[float | None, Interval]]) -> None:
-    for place, (value, interval) in enumerate(bars.values()):
-        if math.isfinite(interval.high - interval.low):
-            axes.plot(interval, (place, place), color="C0")
-        if value is not None:
-            axes.plot(value, place, "o", color="C0")
-    axes.set_yticks(range(len(bars)), map(literal, bars))
-    axes.set_ylim(len(bars) - 0.5, -0.5)

@@ -2,36 +2,25 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from upslope.plots.figure import Plot, new_plot
+from upslope.plots.figure import Plot, draw_intervals, dress, new_figure
+from upslope.reports.wording import counted
 
 if TYPE_CHECKING:
     from upslope.experiments import Estimators
 
 
 def bias_and_variance(result: "Estimators") -> Plot:
-    figure, left = new_plot("Bias", "over the exact gradient's length", "")
-    grid = figure.add_gridspec(1, 2)
-    left.set_subplotspec(grid[0])
-    right = figure.add_subplot(grid[1], sharey=left, title="Variance", xlabel="of one episode")
-    for place, found in enumerate(result.estimators.values()):
-        color = "C3" if found.biased else "C0"
-        bars = (
-            (left, found.bias, found.bias_interval),
-            (right, found.variance, found.variance_interval),
-        )
-        for axes, value, (low, high) in bars:
-            axes.plot([low, high if np.isfinite(high) else value], [place, place], color=color)
-            axes.plot(value, place, "o" if np.isfinite(high) else ">", color=color)
-    if all(found.variance > 0 for found in result.estimators.values()):
+    figure, found = new_figure(), result.estimators
+    left, right = figure.subplots(1, 2, sharey=True)
+    dress(left, "Bias", "over the exact gradient's length", "")
+    dress(right, "Variance", "of one episode", "")
+    colours = ["C3" if one.biased else "C0" for one in found.values()]
+    biases = {name: (one.bias, one.bias_interval) for name, one in found.items()}
+    variances = {name: (one.variance, one.variance_interval) for name, one in found.items()}
+    draw_intervals(left, biases, colours)
+    draw_intervals(right, variances, colours)
+    if all(one.variance > 0 for one in found.values()):
         right.set_xscale("log")
-    left.set_yticks(range(len(result.estimators)), result.estimators)
-    left.invert_yaxis()
-    right.spines[["top", "right"]].set_visible(False)
-    right.grid(alpha=0.25)
-    right.tick_params(labelleft=False)
-    figure.suptitle(
-        f"{result.episodes:,} episodes, 95% intervals; red is more bias than noise explains"
-    )
+    episodes = counted(result.episodes, "episode")
+    figure.suptitle(f"{episodes}, 95% intervals; red is more bias than noise explains")
     return figure
