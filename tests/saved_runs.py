@@ -39,7 +39,7 @@ def write_seeds(folder, scores, **options):
 
 def write_sweep(folder, trials, fresh, **settings):
     """`trials` are (settings, status, each seed's score). With `fresh` scores, the best has won."""
-    from upslope.experiments.sweep_record import Sweep, Trial
+    from upslope.sweeps.record import Sweep, Trial
 
     space = {name: [found[0][name] for found in trials] for name in trials[0][0]}
     sweep = Sweep(folder, "CartPole-v1", settings, space, {}, {"ray": "2.61.0"})

@@ -28,7 +28,7 @@ _HOMES = {
     "Run": "deep.run",
     "Runs": "deep.seeds",
     "sweep": "sweeps.sweeping",
-    "Sweep": "experiments.sweep_record",
+    "Sweep": "sweeps.record",
     "CompiledEnv": "deep.compiled.protocol",
 }
 _PACKAGES = ("bandits", "mdp", "online", "tabular")

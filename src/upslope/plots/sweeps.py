@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from upslope.experiments.sweep_record import shown
 from upslope.plots.figure import Plot, literal
+from upslope.sweeps.record import shown
 
 if TYPE_CHECKING:
-    from upslope.experiments.sweep_record import Sweep
+    from upslope.sweeps.record import Sweep
 
 _COLUMNS = 3
 _MARKS: dict[str, dict[str, Any]] = {

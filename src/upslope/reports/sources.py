@@ -5,17 +5,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from upslope.core.errors import InputError
 from upslope.core.regret_record import FILE_NAME, RegretRecord
 from upslope.core.result import Progress, Result
 from upslope.reports.compare_regret import FoundRecord
-from upslope.reports.sweep_folder import SWEEP_FILE, WINNER
 from upslope.reports.training_run import TrainingRun, describe_run, holds_run, read_run, reading
-
-if TYPE_CHECKING:
-    from upslope.experiments.sweep_record import Sweep
+from upslope.sweeps.record import SWEEP_FILE, WINNER, Sweep
 
 _WANTED = "train, sweep, explore or bandit simulate"
 
@@ -25,7 +22,7 @@ class Sources:
     progress: Progress
     runs: list[TrainingRun] = field(default_factory=list)
     records: list[FoundRecord] = field(default_factory=list)
-    sweeps: "list[Sweep]" = field(default_factory=list)
+    sweeps: list[Sweep] = field(default_factory=list)
     _held: dict[Path, bool] = field(default_factory=dict)
     """Whether each folder that has been visited holds anything."""
 
@@ -48,7 +45,7 @@ class Sources:
         if isinstance(record := getattr(result, "record", None), RegretRecord):
             source = f"{record.command} with seed {record.seed}"
             self.records.append(FoundRecord(record, source, label))
-        elif hasattr(result, "fresh_returns"):
+        elif isinstance(result, Sweep):
             self._add_named_folder(result.out, label)
         elif isinstance(getattr(result, "runs", None), tuple):
             self.add(result.runs, label)
@@ -79,8 +76,6 @@ class Sources:
             entries = [entry for entry in listing if not entry.name.startswith(".")]
         files = {entry.name for entry in entries if entry.is_file()}
         if SWEEP_FILE in files:
-            from upslope.experiments.sweep_record import Sweep
-
             with reading(folder / SWEEP_FILE):
                 self.sweeps.append(Sweep.read(folder))
             self._visit(folder / WINNER, label)

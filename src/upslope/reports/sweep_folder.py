@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-SWEEP_FILE = "sweep.json"
-WINNER, TRIALS = "winner", "trials"
+from upslope.sweeps.record import SWEEP_FILE, TRIALS, WINNER
 
 
 class Role(NamedTuple):

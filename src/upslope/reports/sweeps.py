@@ -4,24 +4,20 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from upslope.core.statistics import why_no_interval
 from upslope.reports import wording
 from upslope.reports.curves import Band, learning_bands
 from upslope.reports.metrics_file import read_metrics
-from upslope.reports.sweep_folder import TRIALS
 from upslope.reports.training_run import reading
-
-if TYPE_CHECKING:
-    from upslope.experiments.sweep_record import Sweep, Trial
+from upslope.sweeps.record import TRIALS, Sweep, Trial
 
 STATUSES = ("finished", "stopped", "unfinished", "failed")
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    sweep: "Sweep"
+    sweep: Sweep
     seed: int
 
     @property
@@ -29,7 +25,7 @@ class Search:
         return Path(self.sweep.out).resolve().name
 
     @cached_property
-    def trials(self) -> "list[Trial]":
+    def trials(self) -> list[Trial]:
         """The best first."""
         return self.sweep.ranking
 
@@ -65,7 +61,7 @@ class Search:
             return "It has not been scored on fresh seeds yet; sweep --resume continues."
         return None if math.isfinite(self.sweep.mean_return) else "A fresh seed has no value."
 
-    def curve(self, trial: "Trial") -> Band | None:
+    def curve(self, trial: Trial) -> Band | None:
         metrics = []
         for path in sorted(Path(self.sweep.out, TRIALS, str(trial.number)).glob("*/metrics.csv")):
             with reading(path):

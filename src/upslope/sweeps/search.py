@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, Literal
 
 from upslope.core.errors import InputError, check_choice, check_count, import_extra
-from upslope.experiments.sweep_record import Sweep, Trial
+from upslope.sweeps.record import Sweep, Trial
 
 Search = Literal["grid", "random", "optuna"]
 MOST_TRIALS = 10_000

@@ -14,8 +14,8 @@ from upslope.core.errors import InputError
 from upslope.core.result import Progress
 from upslope.deep.folder import seed_folder
 from upslope.deep.settings import Settings, choose_settings
-from upslope.experiments.sweep_record import TRIALS, WINNER, Sweep, Trial
 from upslope.sweeps.jobs import Done, Job, keep_run, read_run
+from upslope.sweeps.record import TRIALS, WINNER, Sweep, Trial
 from upslope.sweeps.search import propose, rounds
 
 SHARES = (0.25, 0.5, 1.0)

@@ -15,9 +15,9 @@ from upslope.deep.folder import NetworkSource, find_network, library_versions
 from upslope.deep.settings import MOST_SEEDS, Settings, checked, choose_settings
 from upslope.deep.signals import interruptible
 from upslope.deep.task import Task, find_task
-from upslope.experiments.sweep_record import FILE_NAME, Sweep
 from upslope.sweeps.cluster import check_resources, connected, is_remote
 from upslope.sweeps.luggage import Luggage, pack
+from upslope.sweeps.record import SWEEP_FILE, Sweep
 from upslope.sweeps.search import Search, choose_search
 from upslope.sweeps.space import read_space
 from upslope.sweeps.stages import Stages
@@ -76,7 +76,7 @@ def sweep(
     if address and "://" in address:
         raise InputError("address is host:port or auto; run the sweep on a node of the cluster.")
     with ExitStack() as stack:
-        if resume and (out / FILE_NAME).exists():
+        if resume and (out / SWEEP_FILE).exists():
             stack.enter_context(locked(out))
             record, task = _resumed(env, out, space, options, given)
         else:
@@ -87,7 +87,7 @@ def sweep(
         progress(0, None, "starting Ray" if address is None else f"joining {address}")
         stack.enter_context(interruptible())
         check_resources(stack.enter_context(connected(address)), resources, address)
-        if not (resume and (out / FILE_NAME).exists()):
+        if not (resume and (out / SWEEP_FILE).exists()):
             stack.enter_context(locked(out))
             _check_unused(out)  # again, now that no other sweep can start here
         _run(record, luggage, resources, progress)
@@ -111,7 +111,7 @@ def _run(record: Sweep, luggage: Luggage, resources: dict[str, float], progress:
 
 
 def _check_unused(out: Path) -> None:
-    if (out / FILE_NAME).exists():
+    if (out / SWEEP_FILE).exists():
         raise InputError(f"{out} holds a sweep; pass --resume, or choose another --out.")
     check_empty(out)
 

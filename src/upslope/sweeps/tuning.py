@@ -14,9 +14,9 @@ from unittest import mock
 import ray
 from ray import tune
 
-from upslope.experiments.sweep_record import Trial
 from upslope.sweeps.jobs import Done, do
 from upslope.sweeps.luggage import Luggage
+from upslope.sweeps.record import Trial
 from upslope.sweeps.stages import Stages
 
 ATTEMPTS = 4

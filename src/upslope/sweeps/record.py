@@ -15,7 +15,7 @@ from upslope.core.result import Result, text_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FILE_NAME = "sweep.json"
+SWEEP_FILE = "sweep.json"
 FORMAT_VERSION = 1
 TRIALS, WINNER = "trials", "winner"
 _MOST_LISTED = 10
@@ -71,7 +71,7 @@ class Sweep(Result):
     @staticmethod
     def read(out: PathLike) -> "Sweep":
         """Open a sweep's folder. It needs neither Ray nor JAX."""
-        path = Path(out, FILE_NAME)
+        path = Path(out, SWEEP_FILE)
         if not path.is_file():
             raise InputError(f"There is no sweep in {out}.")
         content = read_document(path, FORMAT_VERSION)
@@ -84,7 +84,7 @@ class Sweep(Result):
 
     def save(self) -> None:
         content = asdict(self)
-        write_document(content.pop("out") / FILE_NAME, FORMAT_VERSION, content)
+        write_document(content.pop("out") / SWEEP_FILE, FORMAT_VERSION, content)
 
     @property
     def minimize(self) -> bool:
