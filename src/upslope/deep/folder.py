@@ -85,8 +85,11 @@ class RunFolder:
             self._events = self._board.SummaryWriter(str(self.path), purge_step=steps + 1)
 
     def log(self, rows: list[Metrics]) -> None:
-        with self.metrics.open("a", encoding="utf-8") as file:
-            file.writelines(map(_line, rows))
+        try:
+            with self.metrics.open("a", encoding="utf-8") as file:
+                file.writelines(map(_line, rows))
+        except OSError as error:
+            raise OSError(f"Cannot write {self.metrics}: {error.strerror}.") from error
         if self._events:
             for row in rows:
                 for name, value in row._asdict().items():

@@ -162,9 +162,5 @@ def _explain(error: Any, trainers: list[Trainer], home: Path | None, several: bo
         message = f"Seed {trainer.settings.seed}: {message}"
     if home and trainer.saved_steps is not None:
         kept = "The seeds so far are" if several else f"Step {trainer.saved_steps:,} is"
-        advice = f"{kept} saved in {home}; --resume continues from there."
-        if isinstance(error, OSError) and error.strerror:
-            error.strerror += f". {advice}"
-        message += f"\n{advice}"
-    if not isinstance(error, OSError):
-        error.args = (message,)
+        message += f"\n{kept} saved in {home}; --resume continues from there."
+    error.args = (message,)

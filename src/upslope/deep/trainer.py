@@ -89,6 +89,7 @@ class Trainer:
         if episodes is None:
             tally = tally._replace(under_way=np.zeros_like(tally.under_way))
         self.snapshot = Snapshot(state, episodes, tally)
+        self.saved_steps = self.steps
         # A run that `stop_at` ended passes the same check again, and so stays as it is.
         self._stopped = bool(self.folder and self.folder.scores.exists()) and self._reached_goal()
 
@@ -96,7 +97,7 @@ class Trainer:
         if self.folder:
             if not self.finished:
                 self.folder.scores.unlink(missing_ok=True)
-            self.save()
+            self._write_checkpoint(self.folder)  # its settings may have changed
             updates = int(self.snapshot.tally.updates)
             self.folder.begin(self._header, updates, self.steps, self.history.append)
 
@@ -143,13 +144,16 @@ class Trainer:
 
     def save(self) -> None:
         if self.folder and self.saved_steps != self.steps:
-            self.folder.save(_named(self.snapshot), self._header)
-            self.saved_steps = self.steps
+            self._write_checkpoint(self.folder)
 
     def note(self) -> str:
         row, quiet = self.history.rows[-1], self.snapshot.tally.no_signal
         returns = f", return {row.mean_return:.4g}" if row.episodes else ""
         return f"{row.steps:,} steps{returns}{', no reward signal yet' if quiet else ''}"
+
+    def _write_checkpoint(self, folder: RunFolder) -> None:
+        folder.save(_named(self.snapshot), self._header)
+        self.saved_steps = self.steps
 
     def _commit(self, snapshot: Snapshot, rows: list[Metrics]) -> None:
         # Metrics go first: a resumed run cuts them back to the checkpoint, but cannot add any.
