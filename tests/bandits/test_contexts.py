@@ -8,8 +8,8 @@ from scipy import stats
 
 from upslope import Bandit, InputError
 from upslope.bandits import contexts, evidence
+from upslope.bandits.gaussian import GaussianModel
 from upslope.bandits.history import History
-from upslope.bandits.kernel import KernelModel
 from upslope.bandits.linear import LinearModel
 
 CONTEXTUAL = ["auto", "linucb", "linear-thompson", "squarecb", "ucb", "epsilon-greedy"]
@@ -22,9 +22,9 @@ def fitted_then_updated(kind, x, y, fitted):
     model = kind.fit(history, None)
     for features, reward in zip(x[fitted:-1], y[fitted:-1], strict=True):
         model.learn(0, features, reward, 1.0)
-    mean, variance = np.empty((2, 1))
-    model.predict(x[-1], mean, variance)
-    return model, (mean[0], variance[0])
+    predictions = np.empty((2, 1))
+    model.predict(x[-1], predictions)
+    return model, tuple(predictions[:, 0])
 
 
 def accuracy(bandit, cases, last=200):
@@ -37,23 +37,25 @@ def accuracy(bandit, cases, last=200):
     return np.mean(hits[-last:])
 
 
-def test_the_linear_model_is_ridge_regression():
+@pytest.mark.parametrize("fitted", [2, 10])
+def test_the_linear_model_is_ridge_regression(fitted):
     x, y = np.random.default_rng(0).normal(size=(30, 3)), np.sin(np.arange(30.0))
     rows = np.column_stack([x, np.ones(30)])
     spread = np.linalg.solve(np.eye(4) + rows[:-1].T @ rows[:-1], rows[-1])
     expected = spread @ rows[:-1].T @ y[:-1], spread @ rows[-1]
-    assert fitted_then_updated(LinearModel, x, y, 10)[1] == pytest.approx(expected)
+    assert fitted_then_updated(LinearModel, x, y, fitted)[1] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("fitted", [8, 19])
 def test_the_kernel_model_is_a_gaussian_process(fitted):
     x, y = np.random.default_rng(0).normal(size=(20, 3)), np.sin(np.arange(20.0))
-    model, found = fitted_then_updated(KernelModel, x, y, fitted)
+    model, found = fitted_then_updated(GaussianModel, x, y, fitted)
     weighted = x * evidence.feature_weights(model.parameters)
     kernel = evidence.kernel_matrix(weighted, weighted, model.parameters)
     gains = np.linalg.solve(kernel[:-1, :-1] + model.noise * np.eye(19), kernel[-1, :-1])
     expected = gains @ y[:-1], kernel[-1, -1] - gains @ kernel[-1, :-1]
     assert found == pytest.approx(expected, abs=2e-3)
+    assert model.means(x)[-1, 0] == pytest.approx(found[0])
 
 
 def test_the_evidence_gradient_matches_differences():

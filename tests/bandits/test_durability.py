@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from upslope import Bandit, InputError, UpslopeError
-from upslope.bandits import estimate, file_ledger
+from upslope.bandits import estimate, snapshots
 from upslope.bandits.learner import Learner
 
 WORKER = """
@@ -55,7 +55,7 @@ def visits(bandits, steps, with_context):
     [("auto", False), ("exp3", None), ("auto", True), ("squarecb", True), ("thompson", True)],
 )
 def test_restarts_and_other_processes_change_no_decision(tmp_path, monkeypatch, rule, with_context):
-    monkeypatch.setattr(file_ledger, "SNAPSHOT_EVENTS", 25)
+    monkeypatch.setattr(snapshots, "FEWEST_EVENTS", 25)
     options = {"rule": rule, "seed": 3, "reward_range": (-9, 9)}
     alone = Bandit(["a", "b"], **options)
     pair = [Bandit(["a", "b"], path=tmp_path / "pair.db", **options) for _ in range(2)]
@@ -68,7 +68,7 @@ def test_restarts_and_other_processes_change_no_decision(tmp_path, monkeypatch, 
 
 
 def test_opening_replays_only_what_follows_the_snapshot(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_ledger, "SNAPSHOT_EVENTS", 50)
+    monkeypatch.setattr(snapshots, "FEWEST_EVENTS", 50)
     bandit = Bandit(["a", "b"], path=tmp_path / "b.db")
     for step in range(310):
         bandit.reward(bandit.choose().id, step % 2)

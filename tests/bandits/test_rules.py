@@ -10,25 +10,26 @@ from scipy import stats
 from scipy.special import rel_entr
 
 from upslope import Bandit, InputError
-from upslope.bandits import rules
-from upslope.bandits.settings import RULES
+from upslope.bandits import rules, tallies, tiers
+from upslope.bandits.rules import RULES
 
 WITH_PROBABILITY = [name for name, rule in RULES.items() if rule.knows_probability]
+choose = tiers.compiled(rules.choose)
 
 
 def statistics(rewards_by_arm, epsilon=0.0):
-    arms, common = rules.new_statistics(len(rewards_by_arm), (0, 1), epsilon, None)
+    arms, common = tallies.new_tallies(len(rewards_by_arm), (0, 1), epsilon, None)
     for arm, rewards in enumerate(rewards_by_arm):
         for reward in rewards:
-            rules.count_decision(arms, common, arm)
-            rules.learn(arms, common, arm, float(reward), 0.5, 0)
+            tallies.count_decision(arms, common, arm)
+            tallies.count_reward(arms, common, arm, float(reward), 0.5, 0)
     return arms, common
 
 
-def shares(rule, arms, common, draws=20_000):
+def shares(rule, arms, common, count=20_000):
     """How often each arm is drawn from one state."""
-    drawn = [rules.choose(rule, arms.copy(), common.copy(), 7, id)[0] for id in range(draws)]
-    return np.bincount(drawn, minlength=arms.shape[1]) / draws
+    drawn = [choose(rule, arms.copy(), common.copy(), 7, id)[0] for id in range(count)]
+    return np.bincount(drawn, minlength=arms.shape[1]) / count
 
 
 def play(bandit, pay, steps):
@@ -49,18 +50,18 @@ def test_kl_upper_bound_solves_its_equation(mean, divergence):
 
 def test_ucb_scores_are_those_of_ucb1():
     arms, common = statistics([[1, 0, 1, 1], [0, 1], [0] * 9])
-    rules.choose(rules.UCB, arms, common, 0, 1)
+    choose(rules.UCB, arms, common, 0, 1)
     expected = np.array([0.75, 0.5, 0]) + np.sqrt(2 * math.log(15) / np.array([4, 2, 9]))
-    assert arms[rules.SCORE] == pytest.approx(expected, rel=1e-3)
+    assert arms[tallies.SCORE] == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize("rule", [rules.ODDS, rules.EXP3, rules.GREEDY, rules.SQUARECB])
 def test_arms_are_drawn_with_the_chances_that_are_reported(rule):
     arms, common = statistics([[1, 0, 1], [0, 1], [0, 0, 1]], epsilon=0.1)
-    arms[rules.SCORE] = 0.1, 0.3, 0.0
+    arms[tallies.SCORE] = 0.1, 0.3, 0.0
     drawn = shares(rule, arms, common)
-    rules.choose(rule, arms, common, 0, 1)
-    assert drawn == pytest.approx(arms[rules.CHANCE], abs=0.012)
+    choose(rule, arms, common, 0, 1)
+    assert drawn == pytest.approx(arms[tallies.CHANCE], abs=0.012)
 
 
 def test_thompson_draws_from_beta_posteriors():
@@ -83,21 +84,22 @@ def test_exp3_weighs_a_loss_by_the_probability_at_decision_time():
 
 
 def test_exp3_keeps_a_distribution_for_a_million_rounds():
-    arms, common = (x[None] for x in rules.new_statistics(3, (0, 1), 0.0, None))
-    rules.play(rules.EXP3, arms, common, np.array([0]), np.array([0, 1.0, 0.5]), -1.0, 1, 10**6)
-    assert arms[0, rules.CHANCE].min() > 0
-    assert arms[0, rules.CHANCE].sum() == pytest.approx(1)
-    assert arms[0, rules.DECISIONS, 1] > 990_000
+    arms, common = (x[None] for x in tallies.new_tallies(3, (0, 1), 0.0, None))
+    simulate = tiers.compiled(rules.play)
+    simulate(rules.EXP3, arms, common, np.array([0]), np.array([0, 1.0, 0.5]), -1.0, 1, 10**6)
+    assert arms[0, tallies.CHANCE].min() > 0
+    assert arms[0, tallies.CHANCE].sum() == pytest.approx(1)
+    assert arms[0, tallies.DECISIONS, 1] > 990_000
 
 
 @given(st.lists(st.floats(-1e6, 0), min_size=2, max_size=6), st.integers(0, 10**9))
 def test_squarecb_gives_a_distribution_for_negative_rewards(scores, clock):
-    arms, common = rules.new_statistics(len(scores), (0, 1), 0.0, None)
-    arms[rules.SCORE], common[rules.CLOCK] = scores, clock
-    rules.choose(rules.SQUARECB, arms, common, 0, 1)
-    assert arms[rules.CHANCE].min() > 0
-    assert arms[rules.CHANCE].sum() == pytest.approx(1)
-    assert arms[rules.CHANCE, np.argmax(scores)] == pytest.approx(arms[rules.CHANCE].max())
+    arms, common = tallies.new_tallies(len(scores), (0, 1), 0.0, None)
+    arms[tallies.SCORE], common[tallies.CLOCK] = scores, clock
+    choose(rules.SQUARECB, arms, common, 0, 1)
+    assert arms[tallies.CHANCE].min() > 0
+    assert arms[tallies.CHANCE].sum() == pytest.approx(1)
+    assert arms[tallies.CHANCE, np.argmax(scores)] == pytest.approx(arms[tallies.CHANCE].max())
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -44,7 +44,7 @@ def test_results_depend_on_the_seed_and_not_on_threads_or_slices(monkeypatch):
         return simulate(rule="thompson", steps=500, seeds=5, seed=seed).rules["thompson"].regret
 
     first = regret(0)
-    monkeypatch.setattr(simulation.os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(simulation, "kernel_threads", lambda: 3)
     monkeypatch.setattr(simulation, "SLICE", 50)
     assert regret(0) == first != regret(1)
 
@@ -58,6 +58,7 @@ def test_results_depend_on_the_seed_and_not_on_threads_or_slices(monkeypatch):
         ({"rule": "linucb"}, "rule must be"),
         ({"rule": "ucb", "noise": 1}, "unbounded noise"),
         ({"seeds": 10**9}, "seeds must be"),
+        ({"steps": 10**12}, "too long"),
     ],
 )
 def test_bad_simulations_are_refused(options, cause):

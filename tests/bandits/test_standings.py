@@ -9,15 +9,14 @@ from upslope.bandits.sequences import Moments, bounded_sequence, student_sequenc
 LOOKS = (2, 3, 5, 8, 12, 20, 35, 60, 100, 200, 400, 1000)
 
 
-def moments(sample):
-    return Moments(len(sample), sample.mean(), sample.var() * len(sample))
-
-
-def share_ever_missed(draw, mean, sequence, runs=150):
-    random = np.random.default_rng(0)
-    samples = (draw(random, LOOKS[-1]) for _ in range(runs))
-    intervals = ([sequence(moments(sample[:n])) for n in LOOKS] for sample in samples)
-    return np.mean([any(not low <= mean <= high for low, high in run) for run in intervals])
+def share_ever_missed(draw, mean, sequence, runs=2000):
+    samples = draw(np.random.default_rng(0), (runs, LOOKS[-1]))
+    missed = np.zeros(runs, bool)
+    for size in LOOKS:
+        seen = samples[:, :size]
+        lows, highs = sequence(Moments(np.full(runs, size), seen.mean(1), seen.var(1) * size))
+        missed |= (mean < lows) | (highs < mean)
+    return missed.mean()
 
 
 @pytest.mark.parametrize(
@@ -34,20 +33,15 @@ def test_bounded_sequences_cover_at_all_times(draw, mean):
 
 def test_student_sequences_cover_at_all_times():
     missed = share_ever_missed(
-        lambda random, n: random.normal(5, 3, n), 5, lambda x: student_sequence(x, 0.05), runs=2000
+        lambda random, n: random.normal(5, 3, n), 5, lambda x: student_sequence(x, 0.05)
     )
     assert 0.005 < missed <= 0.05
 
 
 def test_sequences_cost_little_more_than_twice_the_width_of_a_single_look():
-    sample = Moments(10_000, 0.5, 10_000 * 0.1**2)
+    sample = Moments(*np.array([[10_000], [0.5], [10_000 * 0.1**2]]))
     for low, high in (bounded_sequence(sample, 0, 1, 0.05), student_sequence(sample, 0.05)):
         assert 1 < (high - low) / (2 * 1.96 * 0.1 / 100) < 2.5
-
-
-def test_moments_pool_like_samples():
-    sample = np.array([1.0, 4, 2])
-    assert moments(sample).with_more(2, -1) == pytest.approx(moments(np.r_[sample, -1, -1]))
 
 
 @pytest.mark.parametrize(

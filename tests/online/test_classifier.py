@@ -80,12 +80,11 @@ def test_predicting_does_not_change_the_model(spam_filter):
 
 @given(st.text(st.characters()), st.text(max_size=5))
 def test_any_text_gives_distinct_finite_features(text, name):
-    seen = np.zeros(2**hashing.SLOT_BITS // 8, np.uint8)
-    slots, values = hashing.hash_texts(hashing.packed(name, text), seen)
+    slots, values = hashing.hash_texts(hashing.packed(name, text), 1)
     assert len(set(slots[1:-2])) == len(slots) - 3
     assert slots.max() < 2**hashing.SLOT_BITS
     assert np.isfinite(values).all()
-    assert not seen.any()
+    assert np.array_equal(hashing.hash_texts(hashing.packed(name, text), 1)[0], slots)
 
 
 def test_texts_that_differ_only_in_how_they_were_saved_are_alike(spam_filter):

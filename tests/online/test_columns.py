@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from upslope import InputError
 from upslope.core.tables import read_table
-from upslope.online.columns import LEVELS, Columns, clean
+from upslope.online.cleaning import clean
+from upslope.online.columns import LEVELS, Columns
 from upslope.online.scaling import fit_scaling, scale_rows
 from upslope.online.table_rows import ClassReader, FieldReader
 

@@ -1,16 +1,24 @@
-"""Predicting each arm's reward from raw contexts, one reward at a time."""
+"""Predicting each arm's reward from raw contexts, one reward at a time.
+
+`predictions` has two rows, with a column for each arm: the mean reward and that mean's variance,
+both in standard deviations of reward.
+"""
 
 import math
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from upslope.bandits.gaussian import GaussianModel
 from upslope.bandits.history import History
-from upslope.bandits.kernel import KernelModel
 from upslope.bandits.linear import LinearModel
-from upslope.online.columns import Example
+from upslope.online.cleaning import Example
 from upslope.online.recent import RecentRows
 from upslope.online.scaling import feature_ids
 
@@ -20,19 +28,14 @@ TUNING_NEWS = 0.2
 UNPREDICTED = 9.0
 """The surprise of a reward that came before there was a model."""
 
-# The default rule's scores; see `turn_to_prospects`.
-HEADROOM = 1.0  # the margin to beat, in standard deviations of reward
-NOISE_SHARE = 0.7  # less of it favours arms that are little known
-LOCAL_DITHER = 0.0025  # randomness per variance of the prediction
-LEVEL_DITHER = 0.3  # and per variance of the arm's overall level
-
-Model = KernelModel | LinearModel
+Model = GaussianModel | LinearModel
 
 
 class Predictor:
     """A model that learns from each reward, and is fitted afresh as the scales become known."""
 
-    def __init__(self, kind: type[Model], arms: int, half_life: float | None = None) -> None:
+    def __init__(self, arms: int, is_linear: bool, half_life: float | None = None) -> None:
+        kind: type[Model] = LinearModel if is_linear else GaussianModel
         self._kind, self._arms, self._half_life = kind, arms, half_life
         rows = MOST_ROWS if half_life is None else min(MOST_ROWS, math.ceil(10 * half_life))
         self._recent = RecentRows(rows, MOST_CELLS, kind.GROWTH, kind.COMPRESS_TAILS)
@@ -44,49 +47,52 @@ class Predictor:
     def row(self, context: Example) -> np.ndarray:
         """The context in this predictor's columns, which grow to hold it."""
         columns = self._recent.columns
-        if isinstance(context, np.ndarray):
-            new = len(context) if columns.length is None else 0
-        else:
-            new = len(columns.unknown(context))
-        if new:
-            self._kind.check_size(self._arms, len(columns.blank) + new)
+        if (row := columns.ready_row(context)) is not None:
+            return row
+        if new := columns.unknown(context):
+            self._kind.check_size(self._arms, columns.width + len(new))
             columns.admit(context)
         return columns.row(context)
 
     def add_arm(self) -> None:
-        self._kind.check_size(self._arms + 1, len(self._recent.columns.blank))
+        """Add an arm of which nothing is known."""
+        self._kind.check_size(self._arms + 1, self._recent.columns.width)
         self._arms += 1
         if self._model is not None:
             self._model.add_arm()
 
-    def predict(self, row: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
-        """Fill in each arm's mean reward and its variance, in standard deviations of reward."""
+    def predict(self, row: np.ndarray, predictions: np.ndarray) -> None:
+        """Fill in `predictions` for a context."""
         if self._model is None:
-            means[:], variances[:] = 0, 1
+            predictions[0], predictions[1] = 0, 1
         else:
-            self._model.predict(self._recent.scale(row), means, variances)
+            self._model.predict(self._recent.scale(row), predictions)
 
-    def expected_rewards(self, row: np.ndarray) -> np.ndarray:
-        means, variances = np.empty((2, self._arms))
-        self.predict(row, means, variances)
-        return self._centre + self._unit * means
+    def expected_rewards(self, contexts: list[Example]) -> np.ndarray:
+        """By [context, arm], in the rewards' own units. The model must be a fitted Gaussian one."""
+        assert isinstance(self._model, GaussianModel)
+        features = np.array([self._recent.scale(self.row(context)) for context in contexts])
+        return self._centre + self._unit * self._model.means(features)
+
+    def count_silences(
+        self, predictions: np.ndarray, heard: np.ndarray, made: np.ndarray, silence: float
+    ) -> None:
+        """Draw each prediction towards `silence`, by the share of decisions not yet heard from."""
+        means, variances = predictions
+        if self._model is None:  # all the rewards heard are equal
+            variances /= 1 + heard
+        share = (1 + heard) / (1 + made)
+        gaps = means - (silence - self._centre) / self._unit
+        means -= (1 - share) * gaps
+        variances[:] = share**2 * (variances + gaps**2 * (1 - share) / (1 + heard))
 
     def turn_to_prospects(
-        self, means: np.ndarray, variances: np.ndarray, counts: np.ndarray, top: float | None
+        self, predictions: np.ndarray, counts: np.ndarray, top: float | None
     ) -> None:
-        """Replace predictions by the default rule's scores and their variances.
-
-        An arm's score says how likely it is to pay `top`, the most that can be had; where that is
-        unknown, to beat the best prediction by a margin. An unknown arm is thus worth a try
-        where the known ones fall short, and not where one already pays the most. The doubt about
-        an arm's overall level dithers its score, so that a run of bad luck does not bury it.
-        """
-        if isinstance(self._model, KernelModel):
-            goal = means.max() + HEADROOM if top is None else (top - self._centre) / self._unit
-            noise = self._model.noise
-            totals = variances + NOISE_SHARE * noise
-            means[:] = (means - goal) / np.sqrt(totals)
-            variances[:] = (LOCAL_DITHER * variances + LEVEL_DITHER * noise / (1 + counts)) / totals
+        """Replace predictions by the default rule's scores; `top` is the most that can be had."""
+        if isinstance(self._model, GaussianModel):
+            goal = None if top is None else (top - self._centre) / self._unit
+            self._model.turn_to_prospects(predictions, counts, goal)
 
     def learn(self, row: np.ndarray, arm: int, reward: float, decision: int, latest: int) -> None:
         """Take the reward of the `decision`-th decision of `latest` so far."""
@@ -121,26 +127,42 @@ class Predictor:
         news = self._recent.count - self._tuned_count
         if has_grown := news >= TUNING_NEWS * len(rewards):
             self._tuned_count = self._recent.count
+        ends = np.bincount(arms.astype(np.int64), minlength=self._arms).cumsum()
         history = History(
             features,
             feature_ids(self._recent.scaling),
             (rewards - self._centre) / self._unit,
             np.broadcast_to(self._weight(latest - decisions), len(rewards)),
             surprises,
-            [np.flatnonzero(arms == arm) for arm in range(self._arms)],
+            np.split(np.argsort(arms, kind="stable"), ends[:-1]),
             has_grown,
         )
-        self._model = self._kind.fit(history, self._model)  # type: ignore[arg-type]
+        with _one_blas_thread():
+            self._model = self._kind.fit(history, self._model)  # type: ignore[arg-type]
         self.refits += 1
 
     def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Arrays and a JSON header, for `restore`."""
         arrays, header = self._recent.to_state()
         if self._model is not None:
             arrays |= {field.name: getattr(self._model, field.name) for field in fields(self._kind)}
         return arrays, header | {"fit": [self._centre, self._unit, self._tuned_count, self.refits]}
 
     def restore(self, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
+        """Become the predictor that `to_state` described."""
         self._recent.restore(arrays, header)
         self._centre, self._unit, self._tuned_count, self.refits = header["fit"]
         if self.refits:
             self._model = self._kind(*(arrays[field.name] for field in fields(self._kind)))
+
+
+_thread_pools = cache(ThreadpoolController)
+_LIMITING = threading.Lock()  # limits that overlapped would not be restored
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """On a busy machine, BLAS's threads wait for each other so long that a fit takes 20 times as
+    long. On an idle one they gain little at these sizes."""
+    with _LIMITING, _thread_pools().limit(limits=1, user_api="blas"):
+        yield

@@ -21,14 +21,17 @@ STEPS = 8
 
 
 def prior(values: np.ndarray, features: int) -> np.ndarray:
+    """The prior's means or spreads, with the last repeated for each feature."""
     return np.concatenate([values[:RELEVANCE], np.full(features, values[RELEVANCE])])
 
 
 def total_noise(parameters: np.ndarray) -> float:
+    """The variance of a reward around the function."""
     return float(parameters[NOISE] + LEAST_NOISE + NUGGET * parameters[SMOOTH])
 
 
 def feature_weights(parameters: np.ndarray) -> np.ndarray:
+    """What each feature is multiplied by."""
     relevances = parameters[RELEVANCE:]
     return np.sqrt(relevances / max(len(relevances), 1))
 

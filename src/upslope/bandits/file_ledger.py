@@ -5,24 +5,38 @@ that others have added, then adds its own, so all of them see one history and on
 """
 
 import json
-import os
 import sqlite3
 import threading
 import time
-import weakref
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import safetensors.numpy
+import numpy as np
 
 from upslope.bandits import database
+from upslope.bandits.forking import pause_around_forks
 from upslope.bandits.learner import Arm, Choice, Learner
 from upslope.bandits.memory_ledger import not_waiting
+from upslope.bandits.snapshots import Snapshots
 from upslope.core.errors import InputError
-from upslope.online.columns import Example
+from upslope.online.cleaning import Example
 
-SNAPSHOT_VERSION = 1
-"""Raise it with any change to what `Learner.to_state` holds or means."""
-SNAPSHOT_EVENTS = 1000
+_EVENTS_FROM = """
+    SELECT number, CASE kind WHEN 'decision' THEN time ELSE reward_time END,
+        kind, name, decision, reward, arm, probability, context, probabilities
+    FROM events LEFT JOIN decisions ON decision = id WHERE number >= ? ORDER BY number"""
+_WAITING = """
+    SELECT arm, probability, context, probabilities
+    FROM decisions WHERE id = ? AND reward IS NULL"""
+
+
+class _Mark(NamedTuple):
+    """An event. Its time tells it from the one with its number in a restored backup."""
+
+    number: int
+    time: float | None
 
 
 class FileLedger:
@@ -30,19 +44,20 @@ class FileLedger:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
+        with database.reporting(self.path), closing(database.connect(self.path)) as connection:
+            self.first_arms, self.settings = database.first_arms_and_settings(connection, self.path)
         self._lock = threading.Lock()
-        self._open: sqlite3.Connection | None = None
-        with database.reporting(self.path):
-            self.first_arms, self.settings = database.first_arms_and_settings(self._connection)
+        self._open: database.Connection | None = None
+        self._snapshots = Snapshots(self.settings)
         self._learner = Learner(self.first_arms, self.settings)
-        self._is_sound = False
-        self._event = self._snapshot_event = self._snapshot_bytes = self._snapshot_refits = 0
-        _LEDGERS.add(self)
+        self._last: _Mark | None = None
+        """The learner's last event; None if it must be rebuilt from the file."""
+        pause_around_forks(self)
 
     def __enter__(self) -> Learner:
         self._lock.acquire()
         try:
-            database.begin(self._connection)
+            self._begin()
             self._catch_up()
             self._expire()
         except BaseException as error:
@@ -55,158 +70,161 @@ class FileLedger:
         self._finish(error, keep=error is None or isinstance(error, InputError))
 
     def record(self, choice: Choice, context: Example | None) -> None:
-        learner, (arm, chance, _) = self._learner, choice
-        chances = (chance, json.dumps(learner.chances(choice)))
+        """Log the learner's latest choice."""
+        learner, (arm, chance, *_), now = self._learner, choice, time.time()
+        is_known = learner.rule.knows_probability
+        chances = (chance, json.dumps(learner.chances(choice))) if is_known else (None, None)
         self._connection.execute(
             "INSERT INTO decisions (id, time, context, arm, probability, probabilities) "
             "VALUES (?, ?, ?, ?, ?, ?)",
-            (learner.decisions, time.time(), database.context_json(context), arm)
-            + (chances if learner.rule.knows_probability else (None, None)),
+            (learner.decisions, now, database.context_json(context), arm, *chances),
         )
-        self._add_event("decision", learner.decisions)
+        self._add_event("decision", learner.decisions, now)
 
     def reward(self, decision: int, reward: float, expired: bool = False) -> None:
-        query = "SELECT arm, probability, context FROM decisions WHERE id = ? AND reward IS NULL"
-        is_known = 1 <= decision <= self._learner.decisions
-        if not (found := is_known and self._connection.execute(query, (decision,)).fetchone()):
+        """Settle a decision, and teach the learner."""
+        is_known, now = 1 <= decision <= self._learner.decisions, time.time()
+        if not (stored := is_known and self._connection.execute(_WAITING, (decision,)).fetchone()):
             raise not_waiting(decision, self._learner)
+        choice = self._choice(*stored)
         self._connection.execute(
             "UPDATE decisions SET reward = ?, reward_time = ?, expired = ? WHERE id = ?",
-            (reward, time.time(), expired, decision),
+            (reward, now, expired, decision),
         )
-        self._add_event("reward", decision)
-        arm, chance, context = found
-        self._learn(decision, arm, chance, context, reward)
+        self._add_event("reward", decision, now)
+        self._learner.learn(decision, choice, reward)
 
-    def add_arm(self, name: Arm) -> None:
-        self._learner.add_arm(name)
-        self._add_event("add", name=json.dumps(name))
-
-    def retire_arm(self, name: Arm) -> None:
-        self._learner.retire_arm(name)
-        self._add_event("retire", name=json.dumps(name))
+    def record_arm(self, kind: str, name: Arm) -> None:
+        """Log that the learner's arms changed; `kind` is "add" or "retire"."""
+        self._add_event(kind, name=json.dumps(name))
 
     def close(self) -> None:
+        """Release the file until the next transaction."""
         with self._lock:
             self._disconnect()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Have no connection for a while."""
+        with self._lock:
+            self._disconnect()
+            yield
+
+    # Transactions
+
     @property
-    def _connection(self) -> sqlite3.Connection:
-        if self._open is None:
-            self._open = database.connect(self.path)
+    def _connection(self) -> database.Connection:
+        assert self._open is not None
         return self._open
 
-    def _disconnect(self) -> None:
-        if self._open is not None:
-            self._open.close()
-            self._open = None
+    def _begin(self) -> None:
+        if self._open is not None and not self._open.is_at(self.path):
+            self._disconnect()
+        if self._open is None:
+            self._open = database.connect(self.path)
+            made_with = database.first_arms_and_settings(self._open, self.path)
+            if made_with != (self.first_arms, self.settings):
+                raise InputError(f"{self.path} now holds another bandit; open it again.")
+        if self._open.is_read_only:
+            self._open.execute("BEGIN")
+        else:
+            database.begin(self._open)
 
     def _finish(self, error: BaseException | None, keep: bool) -> None:
         """Commit, or else roll back and distrust a learner that may be ahead of the file."""
-        self._is_sound = False
+        last, self._last = self._last, None
         try:
             with database.reporting(self.path):
-                if keep:
-                    self._snapshot_if_due()
-                    self._connection.execute("COMMIT")
-                    self._is_sound = True
-                elif isinstance(error, sqlite3.Error):
+                if isinstance(error, sqlite3.Error):
                     raise error
+                if keep and last is not None and not self._connection.is_read_only:
+                    self._snapshots.write_if_due(self._connection, last.number, self._learner)
+                    self._connection.execute("COMMIT")
+                    self._last = last
         finally:
-            if not self._is_sound:
-                self._disconnect()
-            self._lock.release()
+            try:
+                if self._last is None:
+                    self._disconnect()
+            finally:
+                self._lock.release()
 
-    def _add_event(self, kind: str, decision: int | None = None, name: str | None = None) -> None:
-        self._event += 1
-        values = self._event, kind, decision, name
+    def _disconnect(self) -> None:
+        connection, self._open = self._open, None
+        if connection is not None:
+            with database.reporting(self.path), closing(connection):
+                if not (connection.is_at(self.path) or connection.in_transaction):
+                    # SQLite would leave the log behind, to damage whatever takes the file's place.
+                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    # Events
+
+    def _add_event(
+        self,
+        kind: str,
+        decision: int | None = None,
+        now: float | None = None,
+        name: str | None = None,
+    ) -> None:
+        assert self._last is not None
+        self._last = _Mark(self._last.number + 1, now)
+        values = self._last.number, kind, decision, name
         self._connection.execute("INSERT INTO events VALUES (?, ?, ?, ?)", values)
 
-    def _learn(
-        self, decision: int, arm: int, chance: float | None, context: str | None, reward: float
-    ) -> None:
-        row = self._learner.row(database.parse_context(context))
-        self._learner.learn(decision, (arm, chance or 1.0, row), reward)
-
     def _catch_up(self) -> None:
-        self._snapshot_event, self._snapshot_bytes = self._connection.execute(
-            "SELECT event, length(arrays) FROM snapshot WHERE version = ?", (SNAPSHOT_VERSION,)
-        ).fetchone() or (0, 0)
-        if not self._is_sound or self._snapshot_event > self._event:
-            self._load_snapshot()
-        events = self._connection.execute(
-            "SELECT number, kind, name, decision, arm, probability, context, reward FROM events "
-            "LEFT JOIN decisions ON decision = id WHERE number > ? ORDER BY number",
-            (self._event,),
-        )
-        for number, kind, name, decision, arm, chance, context, reward in events:
+        """Bring the learner level with the file."""
+        number = 0
+        if self._last is not None:
+            latest = self._connection.execute(f"{_EVENTS_FROM} LIMIT 2", self._last[:1]).fetchall()
+            if latest and latest[0][:2] == self._last:
+                if len(latest) == 1:
+                    return
+                number = self._last.number
+        if found := self._snapshots.load(self._connection, after=number):
+            number, self._learner = found
+        elif not number:
+            self._learner = Learner(self.first_arms, self.settings)
+        self._last = _Mark(number, None)
+        for event, when, *details in self._connection.execute(_EVENTS_FROM, (number,)):
+            if event > number:
+                self._follow(event, *details)
+            self._last = _Mark(event, when)
+
+    def _follow(
+        self, event: int, kind: str, name: str, decision: int, reward: float, *stored: Any
+    ) -> None:
+        """Apply an event that another process, or an earlier one, added."""
+        learner = self._learner
+        if self._last is None or event != self._last.number + 1:
+            raise database.damaged(self.path, f"the event before number {event} is missing")
+        try:
             if kind == "decision":
-                self._learner.count_decision(arm, database.parse_context(context))
+                arm, _, context, _ = stored
+                learner.follow(self._checked_position(arm), database.parse_context(context))
             elif kind == "reward":
-                self._learn(decision, arm, chance, context, reward)
+                learner.learn(decision, self._choice(*stored), float(reward))
             elif kind == "add":
-                self._learner.add_arm(json.loads(name))
+                learner.add_arm(json.loads(name))
             else:
-                self._learner.retire_arm(json.loads(name))
-            self._event = number
+                learner.retire_arm(json.loads(name))
+        except (TypeError, ValueError) as error:
+            raise database.damaged(self.path, f"event {event} cannot be read") from error
+
+    def _choice(self, arm: int, chance: float | None, context: str | None, chances: str) -> Choice:
+        absent = None
+        if self._learner.needs_offers:
+            absent = np.flatnonzero([chance is None for chance in json.loads(chances)])
+        row = self._learner.row(database.parse_context(context))
+        return self._checked_position(arm), chance or 1.0, row, absent
+
+    def _checked_position(self, arm: int) -> int:
+        """Compiled code does not check its indices."""
+        if arm not in range(len(self._learner.names)):
+            raise database.damaged(self.path, f"there is no arm at position {arm}")
+        return arm
 
     def _expire(self) -> None:
-        if (wait := self.settings.expire_after) is not None:
+        wait = self.settings.expire_after
+        if wait is not None and not self._connection.is_read_only:
             query = "SELECT id FROM decisions WHERE reward IS NULL AND time <= ? ORDER BY time"
             for (decision,) in self._connection.execute(query, (time.time() - wait,)).fetchall():
                 self.reward(decision, self.settings.expire_reward, expired=True)
-
-    def _load_snapshot(self) -> None:
-        if self._snapshot_event:
-            query = "SELECT header, arrays FROM snapshot"
-            header, arrays = self._connection.execute(query).fetchone()
-            state = safetensors.numpy.load(arrays), json.loads(header)
-            self._learner = Learner.from_state(self.settings, *state)
-        else:
-            self._learner = Learner(self.first_arms, self.settings)
-        self._event, self._snapshot_refits = self._snapshot_event, self._refits
-
-    @property
-    def _refits(self) -> int:
-        return 0 if self._learner.predictor is None else self._learner.predictor.refits
-
-    def _snapshot_if_due(self) -> None:
-        """After a refit, which is slow to repeat; otherwise less often as the state grows."""
-        spacing = max(SNAPSHOT_EVENTS, self._snapshot_bytes // 16_384)
-        if self._event - self._snapshot_event >= spacing or self._refits > self._snapshot_refits:
-            arrays, header = self._learner.to_state()
-            values = (
-                self._event,
-                SNAPSHOT_VERSION,
-                json.dumps(header),
-                safetensors.numpy.save(arrays),
-            )
-            self._connection.execute("DELETE FROM snapshot")
-            self._connection.execute("INSERT INTO snapshot VALUES (?, ?, ?, ?)", values)
-            self._snapshot_refits = self._refits
-
-
-# A SQLite connection must not cross a fork, and web servers fork after loading their application.
-_LEDGERS: weakref.WeakSet[FileLedger] = weakref.WeakSet()
-_FORKING = threading.Lock()
-_paused: list[FileLedger] = []
-
-
-def _before_fork() -> None:
-    _FORKING.acquire()
-    for ledger in list(_LEDGERS):
-        ledger._lock.acquire()
-        _paused.append(ledger)
-        ledger._disconnect()
-
-
-def _after_fork() -> None:
-    while _paused:
-        _paused.pop()._lock.release()
-    _FORKING.release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )

@@ -6,6 +6,8 @@ import numpy as np
 
 
 class History(NamedTuple):
+    """What a model's `fit` is given."""
+
     features: np.ndarray
     """Scaled contexts, by [row, feature], oldest first."""
     feature_ids: np.ndarray

@@ -1,35 +1,40 @@
-"""What a bandit has learned: its arms, their statistics and its model of contexts."""
+"""What a bandit has learned: its arms, their tallies and its model of contexts."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from upslope.bandits import rules
-from upslope.bandits.contexts import Predictor
-from upslope.bandits.kernel import KernelModel
-from upslope.bandits.linear import LinearModel
-from upslope.bandits.settings import MOST_ARMS, RULES, Settings
+from upslope.bandits import rules, tallies, tiers
+from upslope.bandits.settings import MOST_ARMS, Settings
+from upslope.bandits.tallies import ALLOWED, CHANCE, LOSS, REAL_VALUED, SCORE, VARIANCE, WEIGHT
 from upslope.core.errors import InputError
-from upslope.online.columns import Example
+from upslope.online.cleaning import LARGEST, Example
+
+if TYPE_CHECKING:
+    from upslope.bandits.contexts import Predictor
 
 Arm = str | int | float
-Choice = tuple[int, float, np.ndarray | None]
-"""An arm's position, the chance that it had, and the context as a row."""
+Choice = tuple[int, float, np.ndarray | None, np.ndarray | None]
+"""An arm's position, its chance, the context as a row and, for EXP3, the arms not on offer."""
 
 
 def checked_arm(arm: object) -> Arm:
     """An arm's name as a plain value, which JSON gives back unchanged."""
+    if isinstance(arm, bool):
+        return arm
     if isinstance(arm, str) and arm.strip():
         return str(arm)
-    if isinstance(arm, Real) and math.isfinite(arm):
-        return (
-            arm if isinstance(arm, bool) else int(arm) if isinstance(arm, Integral) else float(arm)
-        )
+    if isinstance(arm, Real) and abs(arm) <= LARGEST:
+        return int(arm) if isinstance(arm, Integral) else float(arm)
     raise InputError(f"An arm is named by a string or a number, not by {arm!r}.")
+
+
+def some_names(names: list[Arm]) -> str:
+    """The first few arms, for a message."""
+    return ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
 
 
 class Learner:
@@ -44,49 +49,39 @@ class Learner:
             self._register(self._checked_new(name))
         if not self.names:
             raise InputError("A bandit needs at least one arm.")
-        self.settings, self.rule = settings, RULES[settings.rule]
+        self.settings, self.rule = settings, rules.RULES[settings.rule]
         self.decisions = 0
-        self.arms, self.common = rules.new_statistics(
+        self.arms, self.common = tallies.new_tallies(
             len(self.names), settings.reward_range or (0, 1), settings.epsilon, settings.half_life
         )
         self.predictor: Predictor | None = None
-
-    def position(self, name: object) -> int:
-        if isinstance(name, str | Real) and name in self._positions:
-            return self._positions[name]
-        known = ", ".join(map(repr, self.names[:20])) + (", ..." if len(self.names) > 20 else "")
-        raise InputError(f"There is no arm {name!r}; the arms are {known}.")
+        self.needs_offers = self.rule.plain == rules.EXP3
+        """Whether a `Choice` must say which arms were not on offer."""
 
     def add_arm(self, name: Arm) -> None:
-        if name in self._positions and not self.arms[rules.ALLOWED, self._positions[name]]:
-            self.arms[rules.ALLOWED, self._positions[name]] = 1
+        """Add an arm, or bring back a retired one."""
+        if name in self._positions and not self.arms[ALLOWED, self._positions[name]]:
+            self.arms[ALLOWED, self._positions[name]] = 1
             return
         self._checked_new(name)
         if self.predictor is not None:
             self.predictor.add_arm()
         self._register(name)
-        self.arms = rules.with_new_arm(self.arms, self.common)
+        self.arms = tallies.with_new_arm(self.arms, self.common)
 
     def retire_arm(self, name: Arm) -> None:
-        position, allowed = self.position(name), self.arms[rules.ALLOWED]
+        """Take an arm off offer, and keep what it has learned."""
+        position, allowed = self._position(name), self.arms[ALLOWED]
         if allowed.sum() == allowed[position]:
             raise InputError(f"{name!r} is the only arm in use; add another before retiring it.")
         allowed[position] = 0
 
-    def choose(self, context: Example | None) -> Choice:
-        rule, row = self.rule.plain, None
-        if context is not None or rule is None:
-            rule, row = self.rule.contextual, self.row(context)
-            self._predict(row)
-        self.decisions += 1
-        arm, chance = rules.choose(rule, self.arms, self.common, self.settings.seed, self.decisions)
-        return arm, chance, row
-
     @contextmanager
     def limited_to(self, names: Iterable[object]) -> Iterator[None]:
-        allowed = self.arms[rules.ALLOWED]
+        """Offer only these arms for a while."""
+        allowed = self.arms[ALLOWED]
         listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-        positions = [self.position(name) for name in listed]
+        positions = [self._position(name) for name in listed]
         if not allowed[positions].any():
             raise InputError("arms must name at least one arm that is not retired.")
         in_use = allowed.copy()
@@ -97,22 +92,43 @@ class Learner:
         finally:
             allowed[:] = in_use
 
+    def choose(self, context: Example | None) -> Choice:
+        """Make the next decision."""
+        rule, row = self.rule.plain, None
+        arms, common = self.arms, self.common
+        if self.settings.expire_after is not None:
+            arms, common = self.with_silences()
+        if context is not None or rule is None:
+            rule, row = self.rule.contextual, self.row(context)
+            self._predict(row, arms, common)
+        self.decisions += 1
+        arm, chance = tiers.run.choose(rule, arms, common, self.settings.seed, self.decisions)
+        if arms is not self.arms:
+            self.arms[CHANCE] = arms[CHANCE]
+            tiers.run.count_decision(self.arms, self.common, arm)
+        absent = np.flatnonzero(arms[ALLOWED] == 0) if self.needs_offers else None
+        return arm, chance, row, absent
+
     def chances(self, choice: Choice) -> list[float | None]:
         """Every arm's chance in the choice just made; None for an arm that was not on offer."""
-        arm, chance, _ = choice
-        chances = self.arms[rules.CHANCE] if chance < 1 else np.arange(len(self.names)) == arm
-        offers = zip(chances.tolist(), self.arms[rules.ALLOWED].tolist(), strict=True)
-        return [float(chance) if allowed else None for chance, allowed in offers]
+        arm, chance, *_ = choice
+        chances = self.arms[CHANCE] if chance < 1 else 1.0 * (np.arange(len(self.names)) == arm)
+        offers = zip(chances.tolist(), self.arms[ALLOWED].tolist(), strict=True)
+        return [chance if allowed else None for chance, allowed in offers]
 
-    def count_decision(self, arm: int, context: Example | None) -> None:
-        """Follow a decision that was made elsewhere."""
+    def follow(self, arm: int, context: Example | None) -> None:
+        """Count a decision that was made elsewhere."""
         self.row(context)
         self.decisions += 1
-        rules.count_decision(self.arms, self.common, arm)
+        tiers.run.count_decision(self.arms, self.common, arm)
 
     def learn(self, decision: int, choice: Choice, reward: float) -> None:
-        arm, chance, row = choice
-        rules.learn(self.arms, self.common, arm, reward, chance, self.decisions - decision)
+        """Take a decision's reward."""
+        arm, chance, row, absent = choice
+        age = self.decisions - decision
+        loss = tiers.run.count_reward(self.arms, self.common, arm, reward, chance, age)
+        if absent is not None and len(absent):
+            self.arms[LOSS, absent] += loss  # or an arm would gain by being away
         if row is not None and self.predictor is not None:
             self.predictor.learn(row, arm, reward, decision, self.decisions)
 
@@ -125,27 +141,42 @@ class Learner:
         self.predictor = predictor
         return row
 
-    @property
-    def reward_range(self) -> tuple[float, float] | None:
-        """As stated, or 0 to 1 once both have been seen and nothing else."""
-        seen = self.common[rules.LEAST_SEEN], self.common[rules.MOST_SEEN]
-        is_yes_or_no = seen == (0, 1) and not self.common[rules.REAL_VALUED]
-        return self.settings.reward_range or ((0.0, 1.0) if is_yes_or_no else None)
+    def with_silences(self) -> tuple[np.ndarray, np.ndarray]:
+        """A copy of the tallies in which each open decision has earned `expire_reward`.
 
-    def _predict(self, row: np.ndarray | None) -> None:
+        Clicks come at once and silences only when they expire, so the rewards at hand would
+        flatter whichever arm was chosen lately.
+        """
+        arms, common = self.arms.copy(), self.common.copy()
+        tiers.run.count_silences(arms, common, self.settings.expire_reward)
+        return arms, common
+
+    def _predict(self, row: np.ndarray | None, arms: np.ndarray, common: np.ndarray) -> None:
         assert self.predictor is not None and row is not None
-        scores, variances = self.arms[rules.SCORE], self.arms[rules.VARIANCE]
-        self.predictor.predict(row, scores, variances)
+        predictions = arms[SCORE : VARIANCE + 1]
+        self.predictor.predict(row, predictions)
+        if arms is not self.arms:
+            silence = self.settings.expire_reward
+            self.predictor.count_silences(predictions, self.arms[WEIGHT], arms[WEIGHT], silence)
         if self.rule.contextual == rules.MODEL_ODDS:
-            top = None if self.common[rules.REAL_VALUED] else 1.0
-            self.predictor.turn_to_prospects(scores, variances, self.arms[rules.WEIGHT], top)
+            top = None if common[REAL_VALUED] else 1.0
+            self.predictor.turn_to_prospects(predictions, arms[WEIGHT], top)
 
-    def _new_predictor(self) -> Predictor:
+    def _new_predictor(self) -> "Predictor":
         if self.rule.contextual is None:
-            able = ", ".join(name for name, rule in RULES.items() if rule.contextual is not None)
-            raise InputError(f"The rule {self.settings.rule} takes no context; these do: {able}.")
-        kind = KernelModel if self.rule.contextual == rules.MODEL_ODDS else LinearModel
-        return Predictor(kind, len(self.names), self.settings.half_life)
+            able = [name for name, rule in rules.RULES.items() if rule.contextual is not None]
+            raise InputError(
+                f"The rule {self.settings.rule} takes no context; these do: {', '.join(able)}."
+            )
+        from upslope.bandits.contexts import Predictor  # which loads Numba
+
+        is_linear = self.rule.contextual != rules.MODEL_ODDS
+        return Predictor(len(self.names), is_linear, self.settings.half_life)
+
+    def _position(self, name: object) -> int:
+        if isinstance(name, str | Real) and name in self._positions:
+            return self._positions[name]
+        raise InputError(f"There is no arm {name!r}; the arms are {some_names(self.names)}.")
 
     def _checked_new(self, name: object) -> Arm:
         arm = checked_arm(name)
@@ -160,6 +191,7 @@ class Learner:
         self.names.append(arm)
 
     def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Arrays and a JSON header, for `from_state`."""
         arrays, header = ({}, None) if self.predictor is None else self.predictor.to_state()
         return (
             arrays | {"arms": self.arms, "common": self.common},
@@ -170,6 +202,7 @@ class Learner:
     def from_state(
         cls, settings: Settings, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
     ) -> "Learner":
+        """The learner that `to_state` described."""
         learner = cls(header["names"], settings)
         learner.arms, learner.common = arrays["arms"], arrays["common"]
         learner.decisions = header["decisions"]

@@ -2,14 +2,15 @@
 
 import threading
 import time
-from collections import deque
+from collections import OrderedDict
 
 from upslope.bandits.learner import Arm, Choice, Learner
 from upslope.core.errors import InputError
-from upslope.online.columns import Example
+from upslope.online.cleaning import Example
 
 
 def not_waiting(decision: int, learner: Learner) -> InputError:
+    """The error for a reward that no decision awaits."""
     if not 1 <= decision <= learner.decisions:
         return InputError(f"There is no decision {decision}; give an id that choose returned.")
     or_expired = "" if learner.settings.expire_after is None else ", or has expired"
@@ -24,7 +25,7 @@ class MemoryLedger:
         self._learner = learner
         self._lock = threading.Lock()
         self._waiting: dict[int, Choice] = {}
-        self._deadlines: deque[tuple[float, int]] = deque()
+        self._deadlines: OrderedDict[int, float] = OrderedDict()
 
     def __enter__(self) -> Learner:
         if self._deadlines:
@@ -36,26 +37,27 @@ class MemoryLedger:
         self._lock.release()
 
     def record(self, choice: Choice, context: Example | None) -> None:
+        """Keep the learner's latest choice until its reward comes."""
         self._waiting[self._learner.decisions] = choice
         if (wait := self.settings.expire_after) is not None:
-            self._deadlines.append((time.time() + wait, self._learner.decisions))
+            self._deadlines[self._learner.decisions] = time.time() + wait
 
     def reward(self, decision: int, reward: float) -> None:
+        """Settle a decision, and teach the learner."""
         if (choice := self._waiting.pop(decision, None)) is None:
             raise not_waiting(decision, self._learner)
+        if self._deadlines:
+            del self._deadlines[decision]
         self._learner.learn(decision, choice, reward)
 
-    def add_arm(self, name: Arm) -> None:
-        self._learner.add_arm(name)
-
-    def retire_arm(self, name: Arm) -> None:
-        self._learner.retire_arm(name)
+    def record_arm(self, kind: str, name: Arm) -> None:
+        """There is no log to note the change in."""
 
     def close(self) -> None:
         """There is nothing to release."""
 
     def _expire(self) -> None:
         with self._lock:
-            while self._deadlines and self._deadlines[0][0] <= time.time():
-                if (decision := self._deadlines.popleft()[1]) in self._waiting:
-                    self.reward(decision, self.settings.expire_reward)
+            now = time.time()
+            while self._deadlines and self._deadlines[oldest := next(iter(self._deadlines))] <= now:
+                self.reward(oldest, self.settings.expire_reward)

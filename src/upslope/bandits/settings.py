@@ -1,35 +1,12 @@
 """What is fixed when a bandit is made."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from upslope.bandits import rules
+from upslope.bandits.rules import RULES
 from upslope.core.errors import InputError, check_choice, check_count, check_number
-from upslope.online.columns import LARGEST
+from upslope.online.cleaning import LARGEST
 
 MOST_ARMS = 100_000
-
-
-class Rule(NamedTuple):
-    """The compiled rule for a decision without a context and with one, where there is such."""
-
-    plain: int | None
-    contextual: int | None
-    needs_range: bool = False
-    knows_probability: bool = True
-
-
-RULES = {
-    "auto": Rule(rules.ODDS, rules.MODEL_ODDS),
-    "ucb": Rule(rules.UCB, rules.MODEL_UCB, needs_range=True),
-    "kl-ucb": Rule(rules.KL_UCB, None, needs_range=True),
-    "thompson": Rule(rules.THOMPSON, rules.MODEL_THOMPSON, knows_probability=False),
-    "exp3": Rule(rules.EXP3, None, needs_range=True),
-    "epsilon-greedy": Rule(rules.GREEDY, rules.MODEL_GREEDY),
-    "linucb": Rule(None, rules.MODEL_UCB),
-    "linear-thompson": Rule(None, rules.MODEL_THOMPSON, knows_probability=False),
-    "squarecb": Rule(None, rules.SQUARECB),
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +32,7 @@ class Settings:
         expire_after: float | None = None,
         expire_reward: float = 0.0,
     ) -> "Settings":
+        """Take the options as `Bandit` does."""
         check_choice("rule", rule, RULES)
         if reward_range is not None:
             reward_range = _checked_range(reward_range)

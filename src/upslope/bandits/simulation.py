@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from upslope.bandits import rules
+from upslope.bandits import rules, tallies, tiers
 from upslope.bandits.examples import LUNCH
-from upslope.bandits.settings import MOST_ARMS, RULES, Settings
+from upslope.bandits.rules import RULES
+from upslope.bandits.settings import MOST_ARMS, Settings
+from upslope.core.cores import kernel_threads
 from upslope.core.errors import InputError, check_choice, check_count, check_number
 from upslope.core.files import PathLike
 from upslope.core.intervals import Interval, mean_margin
 from upslope.core.regret_record import Contender, RegretRecord, check_out, installed_versions
 from upslope.core.result import Progress, Result, no_progress, text_table
-from upslope.online.columns import LARGEST
+from upslope.online.cleaning import LARGEST
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,43 +28,63 @@ if TYPE_CHECKING:
 PLAIN_RULES = tuple(name for name, rule in RULES.items() if rule.plain is not None)
 CURVE_POINTS = 100
 MOST_RUNS_TIMES_ARMS = 10**7
+MOST_SCORES = 10**13  # of arms over all steps and seeds: some hours
 SLICE = 10**7
 """Arms scored between returns to Python, which is when progress shows and Ctrl-C acts."""
 
 
 class RegretCurve(NamedTuple):
-    """Cumulative regret at each checkpoint: the mean over seeds and its 95% margin."""
+    """One rule's regret in a simulation.
+
+    Attributes:
+        means: The cumulative regret at each checkpoint, as a mean over seeds.
+        margins: Half the width of each mean's 95% interval.
+        pulls: Each arm's mean number of pulls.
+        seconds: The time that all the seeds took.
+    """
 
     means: np.ndarray
     margins: np.ndarray
     pulls: np.ndarray
-    """Each arm's mean number of pulls."""
     seconds: float
 
     @property
     def regret(self) -> float:
+        """The mean regret after the last step."""
         return float(self.means[-1])
 
     @property
     def interval(self) -> Interval:
-        return Interval(
-            self.regret - float(self.margins[-1]), self.regret + float(self.margins[-1])
-        )
+        """The 95% interval of `regret`."""
+        margin = float(self.margins[-1])
+        return Interval(self.regret - margin, self.regret + margin)
 
 
 @dataclass(frozen=True, repr=False)
 class Simulation(Result):
+    """The rules' regret on arms with known means; the result of `simulate`.
+
+    Attributes:
+        means: Each arm's true mean reward.
+        steps: The decisions in each run.
+        seeds: The runs of each rule.
+        checkpoints: The steps at which regret was recorded.
+        rules: Each rule's regret.
+        lai_robbins: In the long run, no rule that suits all problems has less regret than this
+            × log t.
+        record: What `out` saves and `report` reads.
+    """
+
     means: dict[str, float]
     steps: int
     seeds: int
     checkpoints: np.ndarray
     rules: dict[str, RegretCurve]
     lai_robbins: float
-    """In the long run no rule that suits all problems has less regret than this × log t."""
     record: RegretRecord
-    """What `out` saves and `report` reads."""
 
     def summary(self) -> str:
+        """Lay out each rule's final regret as a table."""
         best = np.array(list(self.means.values())) == max(self.means.values())
         rows = [
             (name, f"{curve.regret:.1f}", curve.interval, f"{curve.pulls @ best / self.steps:.1%}")
@@ -79,6 +100,7 @@ class Simulation(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints."""
         curves = {
             name: {
                 "regret": curve.regret,
@@ -93,6 +115,7 @@ class Simulation(Result):
         return fields | {"rules": curves}
 
     def plot(self) -> "Figure":
+        """Draw each rule's regret with its band, beside the Lai-Robbins line."""
         from upslope.plots.bandits import plot_simulation
 
         return plot_simulation(self)
@@ -112,17 +135,38 @@ def simulate(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Simulation:
-    """Run rules on arms with the given `means`, by default four places for lunch.
+    """Measure the regret of rules on arms whose true means are known.
 
-    Rewards are 0 or 1, or normal with the standard deviation `noise`. With no `rule`, all that
-    suit the rewards run. `epsilon` and `half_life` are as for `Bandit`. `out` is a folder to save
-    the regrets in, for `report`; those that are there are replaced only with `overwrite`.
+    Args:
+        means: Each arm's mean reward, in a list or by name. By default, four places for lunch.
+        rule: One or several rules of `Bandit` that need no context. By default, all that suit
+            the rewards.
+        steps: Decisions in each run.
+        seeds: Runs of each rule.
+        seed: Fixes the random draws.
+        noise: Make rewards normal with this standard deviation, and not 0 or 1.
+        epsilon: As for `Bandit`.
+        half_life: As for `Bandit`.
+        out: A folder to save the regrets in, for `report`.
+        overwrite: Replace the regrets that are there.
+        progress: Called with the rules done, their number and the current one's name.
+
+    Returns:
+        Each rule's regret over time, with its 95% band.
+
+    Raises:
+        InputError: An option is wrong, or the simulation is too large.
     """
     check_out(out, overwrite)
     noise = None if noise is None else check_number("noise", noise, 0, LARGEST)
     named = _checked_means(LUNCH if means is None else means, noise)
     steps = check_count("steps", steps, 1, 10**12)
     seeds = check_count("seeds", seeds, 1, MOST_RUNS_TIMES_ARMS // max(len(named), CURVE_POINTS))
+    if steps * seeds * len(named) > MOST_SCORES:
+        raise InputError(
+            f"steps × seeds × arms is {steps * seeds * len(named):.1e}, which would take too long; "
+            f"keep it within {MOST_SCORES:.0e}."
+        )
     contenders = [
         Settings.checked(name, seed, epsilon=epsilon, half_life=half_life)
         for name in _checked_rules(rule, noise)
@@ -168,21 +212,22 @@ def _play(
     settings: Settings, means: np.ndarray, noise: float | None, runs: int, checkpoints: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yield a step and the pulls by [run, arm] so far, at each checkpoint and more often."""
-    start = rules.new_statistics(len(means), (0, 1), settings.epsilon, settings.half_life)
+    start = tallies.new_tallies(len(means), (0, 1), settings.epsilon, settings.half_life)
     arms, common = (np.repeat(array[None], runs, axis=0) for array in start)
     seeds = np.random.default_rng(settings.seed).integers(2**63, size=runs)
-    threads = min(runs, os.cpu_count() or 1)
+    threads = min(runs, kernel_threads())
     shares = list(zip(*(np.array_split(x, threads) for x in (arms, common, seeds)), strict=True))
     rule, spread = RULES[settings.rule].plain, -1.0 if noise is None else noise
     stride = max(SLICE // (runs * len(means)), 1)
+    play = tiers.compiled(rules.play)
     with ThreadPoolExecutor(threads) as pool:
         for before, checkpoint in itertools.pairwise([0, *checkpoints.tolist()]):
             for first in range(before + 1, checkpoint + 1, stride):
                 last = min(first + stride - 1, checkpoint)
                 task = (means, spread, first, last)
-                for job in [pool.submit(rules.play, rule, *share, *task) for share in shares]:
+                for job in [pool.submit(play, rule, *share, *task) for share in shares]:
                     job.result()
-                yield last, arms[:, rules.DECISIONS]
+                yield last, arms[:, tallies.DECISIONS]
 
 
 def _checked_means(means: Any, noise: float | None) -> dict[str, float]:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from upslope.bandits import rules
+import numpy as np
+
+from upslope.bandits import tallies
 from upslope.bandits.learner import Arm, Learner
 from upslope.bandits.sequences import Moments, bounded_sequence, student_sequence
 from upslope.core.intervals import LEVEL, Interval
@@ -14,6 +16,16 @@ if TYPE_CHECKING:
 
 
 class ArmStatus(NamedTuple):
+    """Where one arm stands.
+
+    Attributes:
+        decisions: How often it was chosen.
+        rewards: How many of those decisions have their reward, or have expired.
+        estimate: Its mean reward, or None while it has none.
+        interval: Holds its true mean with 95% probability, for all arms and all times together.
+        retired: Whether it is out of use.
+    """
+
     decisions: int
     rewards: int
     estimate: float | None
@@ -23,23 +35,34 @@ class ArmStatus(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Status(Result):
+    """Where a live bandit stands; the result of `Bandit.status`.
+
+    Attributes:
+        rule: The rule's name.
+        arms: Each arm's standing, retired ones included.
+        best: The arm whose interval lies above all others in use, if there is one.
+        exact: Whether the intervals' level is guaranteed, and not only approached.
+        contextual: Whether contexts were given. Arms are then not ranked.
+    """
+
     rule: str
     arms: dict[Arm, ArmStatus]
     best: Arm | None
-    """The arm whose interval lies above all others in use, if there is one."""
     exact: bool
-    """Whether the intervals' level is guaranteed, and not only approached."""
     contextual: bool
 
     @property
     def decisions(self) -> int:
+        """The number of decisions made."""
         return sum(arm.decisions for arm in self.arms.values())
 
     @property
     def pending(self) -> int:
+        """The number of decisions that await their reward."""
         return self.decisions - sum(arm.rewards for arm in self.arms.values())
 
     def summary(self) -> str:
+        """Lay out the arms as a table, with a verdict."""
         rows = [
             (
                 f"{name} (retired)" if arm.retired else name,
@@ -64,52 +87,62 @@ class Status(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints."""
         arms = {name: arm._asdict() for name, arm in self.arms.items()}
         return vars(self) | {"arms": arms, "decisions": self.decisions, "pending": self.pending}
 
     def plot(self) -> "Figure":
+        """Draw the intervals of the arms that were chosen most."""
         from upslope.plots.bandits import plot_status
 
         return plot_status(self)
 
 
 def status_of(learner: Learner) -> Status:
-    arms = {name: _arm_status(learner, arm) for arm, name in enumerate(learner.names)}
-    contextual = learner.predictor is not None
-    in_use = [name for name, arm in arms.items() if not arm.retired]
-    leader = max(in_use, key=lambda name: arms[name].interval.low)
-    rivals = [arms[name].interval.high for name in in_use if name != leader]
+    """Each arm's estimate and interval, and the verdict."""
+    settings, arms, common = learner.settings, learner.arms, learner.common
+    if settings.expire_after is not None:
+        arms, common = learner.with_silences()
+    limits = settings.reward_range or _yes_or_no_range(common)
+    lows, highs = _intervals(arms, common, limits)
+    if settings.expire_after is not None:
+        # The open decisions may all stay silent, or may be like those that were heard from.
+        heard_lows, heard_highs = _intervals(learner.arms, common, limits)
+        lows, highs = np.minimum(lows, heard_lows), np.maximum(highs, heard_highs)
+
+    rows = [tallies.DECISIONS, tallies.REWARDS, tallies.WEIGHT, tallies.MEAN, tallies.ALLOWED]
+    columns = np.vstack([arms[rows], lows, highs]).T.tolist()
+    standings = [
+        ArmStatus(int(made), int(heard), mean if weight else None, Interval(*ends), not allowed)
+        for made, heard, weight, mean, allowed, *ends in columns
+    ]
+    by_name = dict(zip(learner.names, standings, strict=True))
     # Arms that serve different contexts cannot be ranked by their own rewards.
-    is_clear = not contextual and bool(rivals) and arms[leader].interval.low > max(rivals)
-    exact = learner.reward_range is not None and learner.settings.half_life is None
-    return Status(
-        learner.settings.rule,
-        arms,
-        leader if is_clear else None,
-        exact and not contextual,
-        contextual,
-    )
+    contextual = learner.predictor is not None
+    exact = limits is not None and settings.half_life is None and not contextual
+    return Status(settings.rule, by_name, None if contextual else _best(by_name), exact, contextual)
 
 
-def _arm_status(learner: Learner, arm: int) -> ArmStatus:
-    column = learner.arms[:, arm].tolist()
-    decisions, rewards = int(column[rules.DECISIONS]), int(column[rules.REWARDS])
-    sample = Moments(column[rules.WEIGHT], column[rules.MEAN], column[rules.SQUARES])
-    interval = _interval(learner, sample)
-    if learner.settings.expire_after is not None and decisions > rewards:
-        # Clicks come before silences expire, so the rewards at hand alone would flatter the arm.
-        pending = max(column[rules.PULLS] - sample.size, 0.0)
-        sample = sample.with_more(pending, learner.settings.expire_reward)
-        low, high = _interval(learner, sample)
-        interval = Interval(min(low, interval.low), max(high, interval.high))
-    estimate = sample.mean if sample.size else None
-    return ArmStatus(decisions, rewards, estimate, interval, not column[rules.ALLOWED])
+def _yes_or_no_range(common: np.ndarray) -> tuple[float, float] | None:
+    """0 to 1, once both have been seen and nothing else."""
+    seen = common[tallies.LEAST_SEEN], common[tallies.MOST_SEEN]
+    return (0.0, 1.0) if seen == (0, 1) and not common[tallies.REAL_VALUED] else None
 
 
-def _interval(learner: Learner, sample: Moments) -> Interval:
-    risk = (1 - LEVEL) / len(learner.names)  # so that all the intervals hold together
-    if (limits := learner.reward_range) is not None:
-        return bounded_sequence(sample, *limits, risk) if sample.size else Interval(*limits)
+def _intervals(
+    arms: np.ndarray, common: np.ndarray, limits: tuple[float, float] | None
+) -> np.ndarray:
+    samples = Moments(arms[tallies.WEIGHT], arms[tallies.MEAN], arms[tallies.SQUARES])
+    risk = (1 - LEVEL) / arms.shape[1]  # so that all the intervals hold together
+    if limits is not None:
+        return bounded_sequence(samples, *limits, risk)
     # An arm may not yet have shown the rare large rewards that another has.
-    span = max(float(learner.common[rules.MOST_SEEN] - learner.common[rules.LEAST_SEEN]), 0.0)
-    return student_sequence(sample._replace(squares=sample.squares + span**2), risk)
+    span = max(common[tallies.MOST_SEEN] - common[tallies.LEAST_SEEN], 0.0)
+    return student_sequence(samples._replace(squares=samples.squares + span**2), risk)
+
+
+def _best(arms: dict[Arm, ArmStatus]) -> Arm | None:
+    in_use = {name: arm.interval for name, arm in arms.items() if not arm.retired}
+    leader = max(in_use, key=lambda name: in_use[name].low)
+    low = in_use.pop(leader).low
+    return leader if in_use and all(low > rival.high for rival in in_use.values()) else None

@@ -1,6 +1,7 @@
 """`upslope bandit` and its subcommands."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,7 @@ def new(
         expire_after: Seconds after which a decision without a reward gets --expire-reward.
         expire_reward: What silence is worth.
     """
-    if file.exists():
+    if file.exists() and file.stat().st_size:  # one that was interrupted leaves an empty file
         raise InputError(f"{file} exists; choose another name, or remove it.")
     with upslope.Bandit(
         arms,
@@ -99,10 +100,10 @@ def choose(
     """
     try:
         known = None if context is None else json.loads(context)
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f'--context must be JSON, such as {{"age": 40}}: {error}.') from error
     with upslope.Bandit.open(file) as live:
-        decision = live.choose(known, arms=arms and [_arm(live, name) for name in arms])
+        decision = live.choose(known, arms=arms and _arms(live, arms))
     chance = "" if decision.probability is None else f" (probability {decision.probability:.3g})"
     text = f"Decision {decision.id}: {decision.arm}{chance}"
     output.run(lambda _: _Receipt(text, decision._asdict()))
@@ -142,7 +143,7 @@ def add_arm(file: Path, name: str, *, output: Output = Output()) -> None:
         name: The arm.
     """
     with upslope.Bandit.open(file) as live:
-        live.add_arm(_arm(live, name))
+        live.add_arm(*_arms(live, [name]))
         output.run(lambda _: live.status())
 
 
@@ -155,7 +156,7 @@ def retire_arm(file: Path, name: str, *, output: Output = Output()) -> None:
         name: The arm.
     """
     with upslope.Bandit.open(file) as live:
-        live.retire_arm(_arm(live, name))
+        live.retire_arm(*_arms(live, [name]))
         output.run(lambda _: live.status())
 
 
@@ -258,6 +259,7 @@ def estimate(
     )
 
 
-def _arm(live: Any, typed: str) -> Any:
+def _arms(live: Any, typed: Sequence[str]) -> list[Any]:
     """A bandit made in Python may name its arms by numbers."""
-    return next((arm for arm in live.status().arms if str(arm) == typed), typed)
+    by_text = {str(arm): arm for arm in live.status().arms}
+    return [by_text.get(name, name) for name in typed]

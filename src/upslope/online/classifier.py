@@ -10,9 +10,9 @@ from upslope.core.archive import read_archive, write_archive
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike, check_writable
 from upslope.online import margins
-from upslope.online.columns import MOST_COLUMNS, Example, Fields, clean
-from upslope.online.hashing import SLOT_BITS, Sparse, hash_texts, packed, with_numbers
-from upslope.online.margins import MOST_CLASSES, PROBABILITY
+from upslope.online.cleaning import MOST_CLASSES, MOST_COLUMNS, Example, Fields, clean
+from upslope.online.hashing import Sparse, hash_texts, packed, with_numbers
+from upslope.online.margins import PROBABILITY
 from upslope.online.table_experts import TableExperts
 
 KIND, VERSION = "classifier", 1
@@ -37,13 +37,19 @@ class _Reading(NamedTuple):
 class OnlineClassifier:
     """Learns from one text, dict or array at a time, in bounded memory and with no settings.
 
-    >>> model = OnlineClassifier()
-    >>> model.learn_one("WIN a prize, call 0800 123", "spam")
-    >>> model.learn_one("See you at lunch?", "ham")
-    >>> model.predict_one("Call 0900 456 to win")
-    'spam'
-
     The method names are River's, and its evaluators accept a model made after River is imported.
+    Threads may predict side by side, but not while one learns.
+
+    Attributes:
+        classes: The labels so far, in order of arrival.
+        examples: The number of examples learned.
+
+    Examples:
+        >>> model = OnlineClassifier()
+        >>> model.learn_one("WIN a prize, call 0800 123", "spam")
+        >>> model.learn_one("See you at lunch?", "ham")
+        >>> model.predict_one("Call 0900 456 to win")
+        'spam'
     """
 
     _supervised = _multiclass = True  # for River
@@ -55,23 +61,50 @@ class OnlineClassifier:
         self._text_fields = {TEXT_FIELD}
         self._table, self._blend = margins.new_table(), margins.new_blend()
         self._experts = TableExperts()
-        self._seen = np.zeros(2**SLOT_BITS // 8, np.uint8)
         self._last: _Reading | None = None
         self.classes: list[Label] = []
-        """The labels so far, in order of arrival."""
         self.examples = 0
 
     def predict_one(self, x: Any) -> Label | None:
-        """The likeliest class, or None before anything was learned."""
+        """Predict an example's class. This never changes the model.
+
+        Args:
+            x: A text, or a dict or an array of raw numbers, strings and missing values.
+
+        Returns:
+            The likeliest class, or None before anything was learned.
+
+        Raises:
+            InputError: The example cannot be read.
+        """
         likeliest = self._read(x).likeliest
         return self.classes[min(likeliest, len(self.classes) - 1)] if self.classes else None
 
     def predict_proba_one(self, x: Any) -> dict[Label, float]:
-        """The probability of each class seen so far."""
+        """Predict how likely each class is.
+
+        Args:
+            x: As for `predict_one`.
+
+        Returns:
+            The probability of each class seen so far.
+
+        Raises:
+            InputError: The example cannot be read.
+        """
         chances = self._read(x).scores[PROBABILITY].tolist()
         return dict(zip(self.classes, chances if len(self.classes) > 1 else [1.0], strict=False))
 
     def learn_one(self, x: Any, y: Label) -> None:
+        """Learn an example's class.
+
+        Args:
+            x: As for `predict_one`.
+            y: A string, a number or a bool. New classes may appear at any time.
+
+        Raises:
+            InputError: The example or the label cannot be read. Nothing is changed.
+        """
         reading = self._read(x)
         try:
             label = self._classes[y]
@@ -87,11 +120,34 @@ class OnlineClassifier:
         margins.learn_blend(self._blend, scores, label)
 
     def linear_features(self, x: Any) -> Sparse:
-        """The example as hashed grams and scaled numbers: what a linear model is given."""
-        return self._encode(x if isinstance(x, str) else clean(x), binned=False)[0]
+        """Encode an example as the linear model behind `stream`'s regret sees it.
+
+        Args:
+            x: As for `predict_one`.
+
+        Returns:
+            The slots of its hashed grams and scaled numbers, and their values.
+        """
+        return self._encode(self._checked(x), binned=False)[0]
+
+    @property
+    def fields(self) -> dict[str, type]:
+        """The fields that the model has columns for or reads as texts, each as `float` or `str`."""
+        columns = self._experts.recent.columns
+        strings = [*sorted(self._text_fields), *columns.levels]
+        return dict.fromkeys(strings, str) | dict.fromkeys(columns.numbers, float)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write plain data, from which `load` carries on exactly."""
+        """Write the model as plain data, from which `load` carries on exactly.
+
+        Args:
+            path: The file, which appears only once it is complete.
+            overwrite: Replace a file that exists.
+
+        Raises:
+            InputError: The path is taken or cannot be written to.
+            OSError: Writing failed. An earlier file is unchanged.
+        """
         arrays, experts = self._experts.to_state()
         used = np.flatnonzero(self._table.any(axis=0)).astype(np.int32)
         arrays |= {"slots": used, "table": self._table[:, used], "blend": self._blend}
@@ -105,6 +161,17 @@ class OnlineClassifier:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a model that `save` wrote. This runs no code from the file.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The model, ready to predict and to learn.
+
+        Raises:
+            InputError: The file is missing, damaged, not a classifier, or of a newer format.
+        """
         arrays, header, _ = read_archive(path, KIND, VERSION)
         model = cls()
         for label in header["classes"]:
@@ -132,11 +199,17 @@ class OnlineClassifier:
         self.classes.append(label)
         return self._classes[label]
 
-    def _read(self, x: Any) -> _Reading:
-        """Learning usually follows a prediction for the same example, and reuses its work."""
+    def _checked(self, x: Any) -> Example | str:
+        """A text stays bare only while there are no columns for it to be missing from."""
+        if isinstance(x, str):
+            return {TEXT_FIELD: str(x)} if self._experts.recent.columns.width else x
         if x is None:
             raise InputError("The example is None; give a text, a dict or an array.")
-        example, last = x if isinstance(x, str) else clean(x), self._last
+        return clean(x)
+
+    def _read(self, x: Any) -> _Reading:
+        """Learning usually follows a prediction for the same example, and reuses its work."""
+        example, last = self._checked(x), self._last
         if last is None or not (example is last.example or _same(example, last.example)):
             last = self._last = self._reading(example)
         return last
@@ -156,22 +229,21 @@ class OnlineClassifier:
     ) -> tuple[Sparse, np.ndarray | None, np.ndarray | None]:
         """Hashed features and, for an example with columns, its row and their scaled values."""
         if isinstance(example, str):
-            return hash_texts(packed(TEXT_FIELD, example), self._seen), None, None
+            return hash_texts(packed(TEXT_FIELD, example), 1), None, None
         recent = self._experts.recent
-        sparse = hash_texts(self._strings(example), self._seen)
-        row = recent.columns.row(example)
+        row = recent.columns.ready_row(example)
+        strings = self._strings(example) if row is None and isinstance(example, dict) else []
+        sparse = hash_texts(b"".join(strings), len(strings))
+        if row is None:
+            row = recent.columns.row(example)
         if not len(row):
             return sparse, None, None
         features = recent.scale(row)
         return with_numbers(*sparse, features, self._experts.feature_ids, binned), row, features
 
-    def _strings(self, example: Example) -> bytes:
+    def _strings(self, example: Fields) -> list[bytes]:
         """All strings; and numbers that have no column, such as word counts, by their names."""
-        if isinstance(example, np.ndarray):
-            return b""
         columns = self._experts.recent.columns
-        if columns.is_row(example):
-            return b""
         fields, names = [], []
         for name, value in example.items():
             if isinstance(value, str):
@@ -180,7 +252,7 @@ class OnlineClassifier:
                 names.append(name if value > 0 else f"-{name}")
         if names:
             fields.append(packed("", " ".join(sorted(names))))
-        return b"".join(fields)
+        return fields
 
     def _learn_columns(
         self, example: Example, row: np.ndarray | None, features: np.ndarray | None, label: int
@@ -191,7 +263,7 @@ class OnlineClassifier:
             columns.admit(example)
         elif new := self._new_fields(example):
             columns.admit(new)
-        if row is None or features is None or len(row) < len(columns.blank):
+        if row is None or features is None or len(row) < columns.width:
             row = columns.row(example)
             features = recent.scale(row)
         if len(row):
@@ -207,10 +279,11 @@ class OnlineClassifier:
                 if has_room:
                     new[name] = value
             elif len(value) > 40 or value.count(" ") > 2:
-                self._text_fields.add(name)
+                if len(self._text_fields) < MOST_COLUMNS:
+                    self._text_fields.add(name)
             elif name not in self._text_fields:
                 new[name] = value
-        return dict(list(new.items())[: MOST_COLUMNS - len(columns.blank)])
+        return dict(list(new.items())[: MOST_COLUMNS - columns.width])
 
 
 def _same(left: Example | str, right: Example | str) -> bool:

@@ -5,15 +5,17 @@ Saved classifiers depend on every detail here: a change needs a new format versi
 
 import math
 import string
+import threading
 import unicodedata
 
 import numpy as np
-from numba import njit
 
-from upslope.online.compiling import allocation_free
+from upslope.core.compiling import allocating_kernel, compiler, helper
+from upslope.core.errors import InputError
 
 SLOT_BITS = 20
 LONGEST_GRAM = 4
+MOST_CHARACTERS = 10_000_000
 _END = 0xFF  # never occurs in UTF-8
 _SPACE, _ZERO, _NINE = b" 09"
 _SHAPES = np.frombuffer(
@@ -29,11 +31,24 @@ _NUMBER, _GRAM, _WORD, _SHAPE, _LENGTH, _WHOLE = range(1, 7)
 Sparse = tuple[np.ndarray, np.ndarray]
 """Slots and their values."""
 
-_inlined = allocation_free(forceinline=True)
+
+class _Scratch(threading.local):
+    """Each thread has its own, since compiled code lets other threads run."""
+
+    def __init__(self) -> None:
+        self.seen = np.zeros(2**SLOT_BITS // 8, np.uint8)
+
+
+_scratch = _Scratch()
 
 
 def packed(name: str, text: str) -> bytes:
     """One field for `hash_texts`; several are joined."""
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(
+            f"Feature {name!r} is a text of {len(text):,} characters, and the limit is "
+            f"{MOST_CHARACTERS:,}; give its beginning."
+        )
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
     text = text.strip()
@@ -44,15 +59,18 @@ def packed(name: str, text: str) -> bytes:
     )
 
 
-@njit(cache=True, fastmath=True)
-def hash_texts(fields: bytes, seen: np.ndarray) -> Sparse:
-    """A constant, and for each field its distinct grams, words and shapes, its length and itself.
+def hash_texts(fields: bytes, count: int) -> Sparse:
+    """A constant, and for each of `count` fields its grams, words and shapes, length and self."""
+    return _hash_texts(fields, count, _scratch.seen)
 
-    `seen` is a bit for each slot, and is left as zeros.
-    """
-    slots = np.empty((LONGEST_GRAM + 2) * len(fields) + 1, np.uint32)
+
+@compiler(fastmath=True, allocates=True)
+def _hash_texts(fields: bytes, count: int, seen: np.ndarray) -> Sparse:
+    """`seen` is a bit for each slot, so that a field uses none twice. It is left as zeros."""
+    most = min((LONGEST_GRAM + 2) * len(fields), count * (2**SLOT_BITS + 2))
+    slots = np.empty(most + 1, np.uint32)
     values = np.empty(len(slots), np.float32)
-    characters = np.empty(len(fields), np.int64)
+    characters = np.empty(len(fields), np.uint32)
     slots[0], values[0], size, position = 0, 0.5, 1, 0
     while position < len(fields):
         name, first = np.uint64(0), size
@@ -75,18 +93,18 @@ def hash_texts(fields: bytes, seen: np.ndarray) -> Sparse:
     return slots[:size], values[:size]
 
 
-@_inlined
+@helper
 def _fold(key: np.uint64, value: int) -> np.uint64:
     key = (key + np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
     return key ^ (key >> np.uint64(29))
 
 
-@_inlined
+@helper
 def _slot(key: np.uint64) -> np.uint64:
     return key >> np.uint64(64 - SLOT_BITS)
 
 
-@_inlined
+@helper
 def _add_once(key: np.uint64, slots: np.ndarray, size: int, seen: np.ndarray) -> int:
     slots[np.uint64(size)] = slot = _slot(key)
     byte, bit = slot >> np.uint64(3), 1 << np.int64(slot & np.uint64(7))
@@ -95,7 +113,7 @@ def _add_once(key: np.uint64, slots: np.ndarray, size: int, seen: np.ndarray) ->
     return size + (not bits & bit)
 
 
-@_inlined
+@helper
 def _decode(
     fields: bytes, position: int, characters: np.ndarray, whole: np.uint64
 ) -> tuple[int, int, np.uint64]:
@@ -119,13 +137,13 @@ def _decode(
     return position, length, whole
 
 
-@_inlined
+@helper
 def _continues(byte: int) -> bool:
     """Whether a byte of UTF-8 belongs to the character before it."""
     return byte >> 6 == 2
 
 
-@_inlined
+@helper
 def _add_grams(
     characters: np.ndarray, kind: np.uint64, slots: np.ndarray, size: int, seen: np.ndarray
 ) -> int:
@@ -137,7 +155,7 @@ def _add_grams(
     return size
 
 
-@_inlined
+@helper
 def _add_words(
     characters: np.ndarray, kind: np.uint64, slots: np.ndarray, size: int, seen: np.ndarray
 ) -> int:
@@ -150,7 +168,7 @@ def _add_words(
     return size
 
 
-@_inlined
+@helper
 def _add_shapes(
     fields: bytes, position: int, kind: np.uint64, slots: np.ndarray, size: int, seen: np.ndarray
 ) -> tuple[int, int]:
@@ -164,7 +182,7 @@ def _add_shapes(
     return position + 1, size
 
 
-@njit(cache=True)
+@allocating_kernel
 def with_numbers(
     slots: np.ndarray, values: np.ndarray, features: np.ndarray, ids: np.ndarray, binned: bool
 ) -> Sparse:

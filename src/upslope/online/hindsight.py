@@ -20,12 +20,17 @@ MOST_WEIGHTS = 2**23
 
 
 class Hindsight(NamedTuple):
+    """The best fixed linear model for a whole stream.
+
+    Attributes:
+        loss: The total log loss of the weights W that minimise it plus `penalty`.
+        penalty: l2 / 2 × |W|².
+        error_bound: How far `loss` + `penalty` can be above the true minimum.
+    """
+
     loss: float
-    """The total log loss of the weights W that minimise it plus `penalty`."""
     penalty: float
-    """l2 / 2 × |W|²."""
     error_bound: float
-    """How far `loss` + `penalty` can be above the true minimum."""
 
 
 def best_in_hindsight(

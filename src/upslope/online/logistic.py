@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from upslope.core.compiling import compiler
 
 MOST_FEATURES = 256
 """A step costs the square of this. Wider tables do without."""
@@ -15,8 +16,9 @@ def new_regression(features: int, classes: int) -> tuple[np.ndarray, np.ndarray]
     return np.zeros((classes, size)), np.eye(size) * min(1.0, 16 / size)
 
 
-@njit(cache=True, fastmath=True)
+@compiler(fastmath=True)
 def logits(weights: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
+    """Write each class's score to `out`."""
     for label in range(min(len(weights), len(out))):
         total = weights[label, -1]
         for i in range(weights.shape[1] - 1):
@@ -24,10 +26,11 @@ def logits(weights: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
         out[label] = total
 
 
-@njit(cache=True, fastmath=True)
+@compiler(fastmath=True, allocates=True)
 def learn(
     weights: np.ndarray, covariance: np.ndarray, rows: np.ndarray, labels: np.ndarray
 ) -> None:
+    """One step for each row, in order."""
     size = len(covariance)
     chances, x, spread = np.empty(len(weights)), np.ones(size), np.empty(size)
     for features, label in zip(rows, labels):  # noqa: B905 (Numba's zip has no `strict`)

@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
 
-from upslope.online.compiling import allocation_free
+from upslope.core.compiling import compiler, exact_kernel
+from upslope.online.cleaning import MOST_CLASSES
 from upslope.online.hashing import SLOT_BITS
 
-MOST_CLASSES = 1000
 HASHED, LOGISTIC, VOTE, LOG_VOTE, WIDE_VOTE, PROBABILITY = range(6)
 """Rows of scores by class: the experts' (texts have only the first), and their blend."""
 EXPERTS = PROBABILITY
@@ -27,10 +26,11 @@ def new_blend() -> np.ndarray:
     return np.vstack([[2.0, 0.5, 1.0, 0.5, 0.5], np.eye(EXPERTS)])
 
 
-@allocation_free()
+@exact_kernel
 def add_margins(
     table: np.ndarray, slots: np.ndarray, values: np.ndarray, scores: np.ndarray
 ) -> None:
+    """Fill in the row HASHED."""
     classes = scores.shape[1]
     for label in range(0, classes, 2):  # two at a time, as they share a line of the cache
         firsts, seconds = table[WEIGHT, label:], table[WEIGHT, label + 1 :]
@@ -43,7 +43,7 @@ def add_margins(
             scores[HASHED, label + 1] = second
 
 
-@allocation_free()
+@exact_kernel
 def blend_scores(blend: np.ndarray, scores: np.ndarray) -> int:
     """Fill in the row PROBABILITY, and return the likeliest class."""
     chances, best, total = scores[PROBABILITY], 0, 0.0
@@ -61,7 +61,7 @@ def blend_scores(blend: np.ndarray, scores: np.ndarray) -> int:
     return best
 
 
-@allocation_free()
+@exact_kernel
 def learn_margins(
     table: np.ndarray, slots: np.ndarray, values: np.ndarray, scores: np.ndarray, label: int
 ) -> None:
@@ -88,7 +88,7 @@ def learn_margins(
             evidence[slot] += values[index] * values[index] * np.float32(1 / STIFFNESS)
 
 
-@njit(cache=True, fastmath=True)
+@compiler(fastmath=True, allocates=True)
 def learn_blend(blend: np.ndarray, scores: np.ndarray, label: int) -> None:
     """An online Newton step on the log loss. Each expert keeps about LEAST_TRUST or more."""
     gradient, direction = np.zeros((2, EXPERTS))

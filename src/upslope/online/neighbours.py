@@ -4,17 +4,21 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from upslope.core.compiling import compiler
 from upslope.online.margins import LOG_VOTE, VOTE, WIDE_VOTE
 
 VOTERS = 24
 PROBES = 200
 """Rows on which the relevance of features is measured."""
 
+_compiled = compiler(fastmath=True, allocates=True)
+
 
 @dataclass
 class Neighbours:
+    """The latest rows and their classes."""
+
     relevance: np.ndarray
     points: np.ndarray
     """Features times their relevance, by [feature, place in a ring]."""
@@ -23,6 +27,7 @@ class Neighbours:
 
     @classmethod
     def fit(cls, features: np.ndarray, labels: np.ndarray, capacity: int) -> "Neighbours":
+        """Measure the relevance of features on these rows, and keep them."""
         count, width = features.shape
         points, relevance = np.zeros((width, capacity), np.float32), np.ones(width)
         points[:, :count] = features.T
@@ -39,12 +44,13 @@ class Neighbours:
         _vote(self.points, self.labels, size, features * self.relevance, scores)
 
     def learn(self, features: np.ndarray, label: int) -> None:
+        """Keep a row, in place of the oldest if there is no room."""
         place = self.written % len(self.labels)
         self.points[:, place], self.labels[place] = features * self.relevance, label
         self.written += 1
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def _distances(points: np.ndarray, size: int, query: np.ndarray) -> np.ndarray:
     squares = np.zeros(size, np.float32)
     for feature, value in enumerate(query):
@@ -55,7 +61,7 @@ def _distances(points: np.ndarray, size: int, query: np.ndarray) -> np.ndarray:
     return squares
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def _vote(
     points: np.ndarray,
     labels: np.ndarray,
@@ -85,7 +91,7 @@ def _vote(
         scores[LOG_VOTE, label] = math.log(scores[VOTE, label] + 0.02)
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def _contrast(points: np.ndarray, labels: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's distances to nearest rows of another class, and of the same one.
 

@@ -27,18 +27,22 @@ class RecentRows:
         self._rows: deque[np.ndarray] = deque(maxlen=most_rows)
         self._notes: deque[tuple[float, ...]] = deque(maxlen=most_rows)
         self._fitted_count = self._fitted_width = self._unread = 0
+        self._scaled: tuple[object, object, np.ndarray] = None, None, np.empty(0)
 
     @property
     def capacity(self) -> int:
-        affordable = self._most_cells // max(len(self.columns.blank), 1)
+        """How many rows are kept."""
+        affordable = self._most_cells // max(self.columns.width, 1)
         return min(self._most_rows, max(FEWEST_ROWS, affordable))
 
     @property
     def since_refit(self) -> int:
+        """The rows added since the last refit."""
         return self.count - self._fitted_count
 
     @property
     def has_grown(self) -> bool:
+        """Whether the count has grown enough for a refit."""
         return self.count > self._growth * self._fitted_count
 
     @property
@@ -48,9 +52,11 @@ class RecentRows:
 
     @property
     def is_complete(self) -> bool:
+        """Whether no row has been dropped."""
         return self.count == len(self._rows)
 
     def add(self, row: np.ndarray, notes: tuple[float, ...]) -> None:
+        """Keep a row, in place of the oldest if there is no room."""
         self.count += 1
         self._rows.append(row)
         self._notes.append(notes)
@@ -60,11 +66,13 @@ class RecentRows:
             self._unread += bool(np.nan_to_num(row[self._fitted_width :]).any())
 
     def scale(self, row: np.ndarray) -> np.ndarray:
-        """The row's features under the last scaling."""
-        if len(row) < self._fitted_width:
-            row = self._widened(row)
-        features = np.empty(self.scaling.shape[1])
-        scale_row(row, self.scaling, features)
+        """The row's features under the last scaling. Learning often follows a prediction."""
+        last_row, last_scaling, features = self._scaled
+        if row is not last_row or self.scaling is not last_scaling:
+            features = np.empty(self.scaling.shape[1])
+            whole = row if len(row) >= self._fitted_width else self._widened(row)
+            scale_row(whole, self.scaling, features)
+            self._scaled = row, self.scaling, features
         return features
 
     def refit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -82,17 +90,19 @@ class RecentRows:
         return np.concatenate([row, self.columns.blank[len(row) :]])
 
     def _matrix(self) -> np.ndarray:
-        width = len(self.columns.blank)
+        width = self.columns.width
         rows = [row if len(row) == width else self._widened(row) for row in self._rows]
         return np.array(rows).reshape(len(rows), width)
 
     def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Arrays and a JSON header, for `restore`."""
         notes = np.array(self._notes, dtype=np.float64)
         counts = [self.count, self._fitted_count, self._fitted_width, self._unread]
         arrays = {"rows": self._matrix(), "notes": notes, "scaling": self.scaling}
         return arrays, {"columns": self.columns.to_header(), "counts": counts}
 
     def restore(self, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
+        """Become the rows that `to_state` described."""
         self.columns.restore(header["columns"])
         self.count, self._fitted_count, self._fitted_width, self._unread = header["counts"]
         self._hold(arrays["rows"], map(tuple, arrays["notes"].tolist()))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from upslope.online.compiling import allocation_free
+from upslope.core.compiling import exact_kernel
 
 # A scaling has these rows, and a column for each feature that it makes.
 SOURCE, FORM, CENTRE, UNIT, LIMIT, SHIFT, GAIN = range(7)
@@ -23,6 +23,8 @@ def fit_scaling(rows: np.ndarray, compress_tails: bool) -> np.ndarray:
     deviations[deviations == 0] = math.nan  # in a sparse column, only the rest have a scale
     deviations.sort(axis=0)
     typical, far = (_quantile(deviations, share, default=1.0) for share in (0.5, 0.95))
+    far = np.maximum(far, 1e-250)
+    typical = np.maximum(typical, 1e-30 * far)  # squares of their ratio must stay finite
     heavy = compress_tails & (far > HEAVY_TAIL * typical)
 
     gaps = np.flatnonzero(missing.any(axis=0))
@@ -57,8 +59,9 @@ def feature_ids(scaling: np.ndarray) -> np.ndarray:
     return (2 * scaling[SOURCE] + (scaling[FORM] == IS_MISSING)).astype(np.int64)
 
 
-@allocation_free()
+@exact_kernel
 def scale_row(row: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> None:
+    """Write the row's features to `out`."""
     for feature in range(scaling.shape[1]):
         raw = row[int(scaling[SOURCE, feature])]
         if scaling[FORM, feature] == IS_MISSING:
@@ -74,12 +77,13 @@ def scale_row(row: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> None:
 
 
 def scale_rows(rows: np.ndarray, scaling: np.ndarray) -> np.ndarray:
+    """The features, by [row, feature]."""
     scaled = np.empty((len(rows), scaling.shape[1]))
     _scale_each(np.ascontiguousarray(rows), scaling, scaled)
     return scaled
 
 
-@allocation_free()
+@exact_kernel
 def _scale_each(rows: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(rows)):
         scale_row(rows[index], scaling, out[index])

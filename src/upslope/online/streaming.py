@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from upslope.core.errors import InputError, check_number
 from upslope.core.files import PathLike, check_writable
 from upslope.core.result import Progress, Result, no_progress
 from upslope.online.classifier import TEXT_FIELD, Label, OnlineClassifier
-from upslope.online.columns import Fields
+from upslope.online.cleaning import Fields
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,13 +23,22 @@ CURVE_POINTS = 1024
 
 @dataclass(frozen=True, repr=False)
 class StreamResult(Result):
+    """How a classifier did on a table; the result of `stream`.
+
+    Attributes:
+        model: The classifier, having learned every row.
+        rows: The number of rows.
+        mistakes: The rows whose class it did not predict.
+        loss: The total log loss, in nats.
+        curve: Rows and mistakes so far, at up to about a thousand points.
+        hindsight: The best fixed linear model, if `regret` was asked for.
+    """
+
     model: OnlineClassifier
     rows: int
     mistakes: int
     loss: float
-    """The total log loss, in nats."""
     curve: list[tuple[int, int]]
-    """Rows and mistakes so far, at up to about a thousand points."""
     hindsight: "Hindsight | None"
 
     @property
@@ -37,6 +47,7 @@ class StreamResult(Result):
         return None if self.hindsight is None else self.loss - self.hindsight.loss
 
     def summary(self) -> str:
+        """Give the mistakes, the loss and any regret."""
         lines = [
             f"{self.mistakes:,} mistakes in {self.rows:,} rows ({self.mistakes / self.rows:.2%}), "
             f"{len(self.model.classes):,} classes",
@@ -50,13 +61,13 @@ class StreamResult(Result):
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints."""
         found = {"rows": self.rows, "mistakes": self.mistakes, "loss": self.loss}
-        if self.hindsight is None:
-            return found | {"classes": self.model.classes}
-        regret = {"regret": self.regret, "hindsight": self.hindsight._asdict()}
-        return found | {"classes": self.model.classes} | regret
+        best = self.hindsight and {"regret": self.regret, "hindsight": self.hindsight._asdict()}
+        return found | {"classes": self.model.classes} | (best or {})
 
     def plot(self) -> "Figure":
+        """Draw the mistakes so far against the rows."""
         from upslope.plots.streams import plot_stream
 
         return plot_stream(self)
@@ -74,10 +85,24 @@ def stream(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> StreamResult:
-    """Classify the rows in order from their other columns, learning each `label` afterwards.
+    """Predict each row's class from its other columns, then learn it, and count the mistakes.
 
-    With `regret`, a second pass finds the linear model with the least log loss plus
-    `l2` / 2 × |weights|². Learning carries on from `model` if there is one, and is saved to `out`.
+    Args:
+        table: A path, a data frame or a mapping of columns. A file is read in batches.
+        label: The column of classes.
+        ignore: Columns to leave out.
+        regret: Also find the linear model with the least log loss plus `l2` / 2 × |weights|².
+        l2: That model's penalty.
+        model: A classifier, or its file, to carry on from. A classifier is changed in place.
+        out: Save the classifier here.
+        overwrite: Replace `out` if it exists.
+        progress: Called with the rows done, None and a note.
+
+    Returns:
+        The mistakes, the loss and the classifier.
+
+    Raises:
+        InputError: An option is wrong, or the table or the model cannot be read.
     """
     l2 = check_number("l2", l2, 1e-6)
     if out is not None:
@@ -87,16 +112,15 @@ def stream(
 
     rows, mistakes, loss = 0, 0, 0.0
     curve, spacing = [(0, 0)], 1
-    for x, y in _examples(table, label, ignore, model.classes):
-        chances = model.predict_proba_one(x)
-        mistakes += not chances or max(chances, key=chances.__getitem__) != y
-        # A class not seen before has the chance 1 / (examples + 1), or its loss would be infinite.
-        loss -= math.log(chances[y] * model.examples if y in chances else 1)
-        loss += math.log(model.examples + 1)
+    for x, y in _examples(table, label, ignore, model):
         try:
+            chances, seen = model.predict_proba_one(x), model.examples
             model.learn_one(x, y)
         except InputError as error:
-            raise InputError(f"Column {label!r}, after {rows:,} rows: {error}") from error
+            raise InputError(f"Predicting {label!r}, after {rows:,} rows: {error}") from error
+        mistakes += not chances or max(chances, key=chances.__getitem__) != y
+        # A class not seen before has the chance 1 / (seen + 1), or its loss would be infinite.
+        loss -= math.log((chances[y] * seen if y in chances else 1) / (seen + 1))
         rows += 1
         if rows % spacing == 0:
             curve.append((rows, mistakes))
@@ -112,28 +136,40 @@ def stream(
         from upslope.online.hindsight import best_in_hindsight  # SciPy is slow to import
 
         codes = {name: code for code, name in enumerate(model.classes)}
-        again = _examples(table, label, ignore, model.classes)
+        again = _examples(table, label, ignore, model)
         features = ((model.linear_features(x), codes[y]) for x, y in again)
         hindsight = best_in_hindsight(features, len(codes), l2, progress)
     return StreamResult(model, rows, mistakes, loss, [*curve, (rows, mistakes)], hindsight)
 
 
 def _examples(
-    table: "TableSource", label: str, ignore: Sequence[str], known: Sequence[Label]
+    table: "TableSource", label: str, ignore: Sequence[str], model: OnlineClassifier
 ) -> Iterator[tuple[Fields | str, Label]]:
+    """The rows, with the names of their fields and classes as `model` knows them."""
     # Imported here so that a program which reads no table does not wait for Polars.
     from upslope.core.tables import read_batches
     from upslope.online.table_rows import ClassReader, FieldReader
 
-    reader, classes = None, ClassReader(label)
-    as_known = {str(name): name for name in known}  # "1" in a file is the 1 that a model knows
+    known = {name: name for name in model.classes}
+    reader = None
+    classes = ClassReader(label, [name for name in model.classes if isinstance(name, str)])
     for batch in read_batches(table, expect=[label]):
-        reader = reader or FieldReader(batch, leave_out=[label], ignore=ignore)
+        reader = reader or FieldReader(batch, [label], ignore, known=model.fields)
         if not reader.columns:
             raise InputError(f"{batch.name} has no column to predict {label!r} from.")
         labels, cells = classes.names(batch).to_list(), batch.frame[batch.column(label)]
         if cells.dtype.is_integer() or cells.dtype.to_python() in (bool, float):
             labels = cells.to_list()
+        as_known = {y: _as_known(y, known) for y in set(labels)}
         for fields, y in zip(reader.fields(batch), labels, strict=True):
             text = fields.get(TEXT_FIELD) if len(fields) == 1 else None
-            yield text if isinstance(text, str) else fields, as_known.get(str(y), y)
+            yield text if isinstance(text, str) else fields, as_known.get(y, y)
+
+
+def _as_known(y: Label, known: dict[Label, Label]) -> Label:
+    """The texts 1.0 and TRUE in a file are the number and the bool that a model knows."""
+    value = {"true": True, "false": False}.get(str(y).lower(), y)
+    for number in (float, int):  # a long whole number is exact only as an int
+        with suppress(ValueError):
+            value = number(str(y))
+    return next((known[spelling] for spelling in (y, str(y), value) if spelling in known), y)

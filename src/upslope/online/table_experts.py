@@ -15,6 +15,8 @@ MOST_ROWS, MOST_CELLS = 16_384, 2**18
 
 
 class TableExperts:
+    """Logistic regression and nearest neighbours, over the same remembered rows."""
+
     _weights: np.ndarray
     _covariance: np.ndarray
 
@@ -29,6 +31,7 @@ class TableExperts:
             self._neighbours.vote(features, scores)
 
     def learn(self, row: np.ndarray, features: np.ndarray, label: int) -> None:
+        """Take a row, its features under the present scaling, and its class."""
         recent = self.recent
         recent.add(row, (label,))
         if recent.has_grown or recent.has_new_columns or recent.since_refit >= recent.capacity:
@@ -49,6 +52,7 @@ class TableExperts:
             logistic.learn(self._weights, self._covariance, features, labels)
 
     def to_state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Arrays and a JSON header, for `restore`."""
         arrays, header = self.recent.to_state()
         near = self._neighbours
         arrays |= {
@@ -61,6 +65,7 @@ class TableExperts:
         return arrays, header | {"written": near.written, "ring": len(near.labels)}
 
     def restore(self, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> None:
+        """Become the experts that `to_state` described."""
         self.recent.restore(arrays, header)
         self.feature_ids = feature_ids(self.recent.scaling)
         self._weights, self._covariance = arrays["weights"], arrays["covariance"]

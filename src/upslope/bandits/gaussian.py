@@ -9,11 +9,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from upslope.bandits import evidence
 from upslope.bandits.evidence import CONSTANT, LINEAR, RELEVANCE, SHARPNESS, SMOOTH
 from upslope.bandits.history import History
+from upslope.core.compiling import compiler
 from upslope.core.errors import InputError
 
 MOST_CENTRES, FEWEST_CENTRES = 256, 64
@@ -22,9 +22,17 @@ MOST_ENTRIES = 2**26
 EVIDENCE_ROWS = 3000
 """Hyperparameters are chosen on about this many rows, in blocks of 160 to 320 of one arm."""
 
+# The default rule's scores; see `turn_to_prospects`.
+HEADROOM = 1.0  # the margin to beat, in standard deviations of reward
+NOISE_SHARE = 0.7  # less of it favours arms that are little known
+LOCAL_DITHER = 0.0025  # randomness per variance of the prediction
+LEVEL_DITHER = 0.3  # and per variance of the arm's overall level
+
+_compiled = compiler(fastmath=True)
+
 
 @dataclass
-class KernelModel:
+class GaussianModel:
     """Rewards are in standard deviations."""
 
     GROWTH = 1.3
@@ -43,9 +51,11 @@ class KernelModel:
     def __post_init__(self) -> None:
         self.noise = evidence.total_noise(self.parameters)
         self._feature_weights = evidence.feature_weights(self.parameters)
+        self._scratch = np.empty((3, self.weights.shape[1] + 1))
 
     @classmethod
-    def fit(cls, history: History, previous: "KernelModel | None") -> "KernelModel":
+    def fit(cls, history: History, previous: "GaussianModel | None") -> "GaussianModel":
+        """Choose the centres and hyperparameters afresh, the latter starting from `previous`."""
         arms, features = len(history.rows_by_arm), len(history.feature_ids)
         affordable = np.clip(2048 // math.sqrt(arms), FEWEST_CENTRES, MOST_CENTRES)
         room = int(min(affordable, 2 * len(history.rewards) + 16))
@@ -67,9 +77,8 @@ class KernelModel:
         x = history.features[rows] * self._feature_weights
         # Surprising rows lie where the function has detail. Some room stays for later ones.
         telling = history.surprises[rows] * history.weights[rows]
-        centres = x[
-            np.argsort(-telling, kind="stable")[: int(FIRST_CENTRES * self.weights.shape[1])]
-        ]
+        places = int(FIRST_CENTRES * self.weights.shape[1])
+        centres = x[np.argsort(-telling, kind="stable")[:places]]
         size = self.sizes[arm] = len(centres)
         identity = np.eye(size)
         kernel = evidence.kernel_matrix(centres, centres, self.parameters)
@@ -84,6 +93,7 @@ class KernelModel:
 
     @staticmethod
     def check_size(arms: int, columns: int) -> None:
+        """Refuse a model that would take too much memory."""
         if arms * (columns + 2 * FEWEST_CENTRES) * FEWEST_CENTRES > MOST_ENTRIES:
             raise InputError(
                 f"{arms:,} arms with {columns:,} columns are too many: arms × (columns + "
@@ -91,16 +101,39 @@ class KernelModel:
             )
 
     def add_arm(self) -> None:
+        """Add an arm without centres."""
         for name in ("sizes", "centres", "weights", "certainties", "inverse_kernels"):
             array = getattr(self, name)
             setattr(self, name, np.concatenate([array, np.zeros_like(array[:1])]))
 
-    def predict(self, features: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+    def predict(self, features: np.ndarray, predictions: np.ndarray) -> None:
+        """Fill in each arm's mean and variance."""
         x = features * self._feature_weights
         posterior = self.sizes, self.centres, self.weights, self.certainties
-        _predict(self.parameters, *posterior, x, means, variances)
+        _predict(self.parameters, *posterior, x, self._scratch, predictions)
+
+    def means(self, features: np.ndarray) -> np.ndarray:
+        """By [row, arm]. Without the variances they cost several times less."""
+        x, means = features * self._feature_weights, np.empty((len(features), len(self.sizes)))
+        _means(self.parameters, self.sizes, self.centres, self.weights, x, self._scratch, means)
+        return means
+
+    def turn_to_prospects(
+        self, predictions: np.ndarray, counts: np.ndarray, goal: float | None
+    ) -> None:
+        """Replace predictions by the default rule's scores and their variances.
+
+        An arm's score says how likely it is to pay `goal`, the most that can be had; where that is
+        unknown, to beat the best prediction by a margin. An unknown arm is thus worth a try
+        where the known ones fall short, and not where one already pays the most. The doubt about
+        an arm's overall level dithers its score, so that a run of bad luck does not bury it.
+        """
+        if goal is None:
+            goal = max(predictions[0].tolist()) + HEADROOM
+        _prospects(predictions, counts, goal, self.noise)
 
     def learn(self, arm: int, features: np.ndarray, reward: float, weight: float) -> float:
+        """Take a reward, and return how far off and how unsure the model was."""
         self.sizes[arm], surprise = _learn(
             self.parameters,
             self.sizes[arm],
@@ -111,11 +144,12 @@ class KernelModel:
             features * self._feature_weights,
             reward,
             self.noise / weight,
+            self._scratch,
         )
         return float(surprise)
 
 
-def _parameters(history: History, previous: KernelModel | None) -> np.ndarray:
+def _parameters(history: History, previous: GaussianModel | None) -> np.ndarray:
     parameters = np.exp(evidence.prior(evidence.PRIOR_MEANS, len(history.feature_ids)))
     if previous is not None:
         _, now, then = np.intersect1d(history.feature_ids, previous.feature_ids, False, True)
@@ -137,25 +171,31 @@ def _parameters(history: History, previous: KernelModel | None) -> np.ndarray:
     return evidence.maximise_evidence(parameters, blocks)
 
 
-@njit(cache=True, fastmath=True)
-def _kernels(parameters: np.ndarray, centres: np.ndarray, x: np.ndarray, out: np.ndarray) -> float:
-    """`evidence.kernel_matrix` for one context: fills `out`, and returns k(x, x)."""
-    squares = np.zeros(len(out))
-    out[:] = 0
+@_compiled
+def _kernels(
+    parameters: np.ndarray, centres: np.ndarray, size: int, x: np.ndarray, scratch: np.ndarray
+) -> float:
+    """`evidence.kernel_matrix` for one context: fills `scratch[0]`, and returns k(x, x)."""
+    k, squares = scratch[0], scratch[1]
+    for centre in range(size):
+        k[centre] = squares[centre] = 0
     length = 0.0
     for feature, value in enumerate(x):
         length += value * value
-        for centre in range(len(out)):
-            out[centre] += centres[feature, centre] * value
-            squares[centre] += (centres[feature, centre] - value) ** 2
-    for centre in range(len(out)):
-        radius = math.sqrt(5 * parameters[SHARPNESS] * squares[centre])
-        smooth = parameters[SMOOTH] * (1 + radius * (1 + radius / 3)) * math.exp(-radius)
-        out[centre] = parameters[CONSTANT] + parameters[LINEAR] * out[centre] + smooth
-    return float(parameters[CONSTANT] + parameters[LINEAR] * length + parameters[SMOOTH])
+        column = centres[feature]
+        for centre in range(size):
+            k[centre] += column[centre] * value
+            squares[centre] += (column[centre] - value) ** 2
+    constant, linear, smooth = parameters[CONSTANT], parameters[LINEAR], parameters[SMOOTH]
+    sharpness = parameters[SHARPNESS]
+    for centre in range(size):
+        radius = math.sqrt(5 * sharpness * squares[centre])
+        matern = (1 + radius * (1 + radius / 3)) * math.exp(-radius)
+        k[centre] = constant + linear * k[centre] + smooth * matern
+    return float(constant + linear * length + smooth)
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def _dot(left: np.ndarray, right: np.ndarray, size: int) -> float:
     total = 0.0
     for i in range(size):
@@ -163,7 +203,7 @@ def _dot(left: np.ndarray, right: np.ndarray, size: int) -> float:
     return total
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def _predict(
     parameters: np.ndarray,
     sizes: np.ndarray,
@@ -171,19 +211,44 @@ def _predict(
     weights: np.ndarray,
     certainties: np.ndarray,
     x: np.ndarray,
-    means: np.ndarray,
-    variances: np.ndarray,
+    scratch: np.ndarray,
+    predictions: np.ndarray,
 ) -> None:
+    k = scratch[0]
     for arm, size in enumerate(sizes):
-        k = np.empty(size)
-        variance = _kernels(parameters, centres[arm], x, k)
+        variance = _kernels(parameters, centres[arm], size, x, scratch)
         for i in range(size):  # half of the symmetric matrix is enough
             row = certainties[arm, i]
             variance -= k[i] * (2 * _dot(row, k, i) + row[i] * k[i])
-        means[arm], variances[arm] = _dot(weights[arm], k, size), max(variance, 1e-9)
+        predictions[0, arm], predictions[1, arm] = _dot(weights[arm], k, size), max(variance, 1e-9)
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
+def _means(
+    parameters: np.ndarray,
+    sizes: np.ndarray,
+    centres: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    scratch: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    for arm, size in enumerate(sizes):
+        for row in range(len(rows)):
+            _kernels(parameters, centres[arm], size, rows[row], scratch)
+            means[row, arm] = _dot(weights[arm], scratch[0], size)
+
+
+@_compiled
+def _prospects(predictions: np.ndarray, counts: np.ndarray, goal: float, noise: float) -> None:
+    for arm, count in enumerate(counts):
+        mean, variance = predictions[0, arm], predictions[1, arm]
+        total = variance + NOISE_SHARE * noise
+        predictions[0, arm] = (mean - goal) / math.sqrt(total)
+        predictions[1, arm] = (LOCAL_DITHER * variance + LEVEL_DITHER * noise / (1 + count)) / total
+
+
+@_compiled
 def _learn(
     parameters: np.ndarray,
     size: int,
@@ -194,11 +259,11 @@ def _learn(
     x: np.ndarray,
     reward: float,
     noise: float,
+    scratch: np.ndarray,
 ) -> tuple[int, float]:
     """Returns the new number of centres, and how surprising the reward was."""
-    k = np.empty(size)
-    prior_variance = _kernels(parameters, centres, x, k)
-    direction, projection = np.zeros(size + 1), np.zeros(size + 1)
+    prior_variance = _kernels(parameters, centres, size, x, scratch)
+    k, direction, projection = scratch[0], scratch[1], scratch[2]
     for i in range(size):
         direction[i] = -_dot(certainty[i], k, size)
         projection[i] = _dot(inverse_kernel[i], k, size)
@@ -223,7 +288,7 @@ def _learn(
     return size, abs(error) + math.sqrt(variance)
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def _add_outer(matrix: np.ndarray, vector: np.ndarray, factor: float, size: int) -> None:
     for i in range(size):
         scaled = factor * vector[i]
