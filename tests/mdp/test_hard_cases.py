@@ -246,3 +246,10 @@ def test_progress_is_reported_and_can_interrupt(options):
 
     with pytest.raises(KeyboardInterrupt):
         solve(open_grid(30), progress=interrupt, **options)
+
+
+def test_a_tiny_cost_beside_a_huge_prize_is_not_taken_for_a_free_loop():
+    prize = [("a", "try", "out", 0.87, 1.6e10), ("a", "try", "b", 0.13, 1.6e10)]
+    best = solve(table(*prize, ("b", "back", "a", 1, -0.003), ("b", "wait", "b", 1, -7e-6)), 1)
+    assert best.action("b") == "back"
+    assert best.value("a") == pytest.approx((1.6e10 - 0.13 * 0.003) / 0.87, rel=1e-14)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from upslope.core.compiling import kernel, span
-from upslope.core.errors import InputError
+from upslope.core.errors import InputError, check_number
 from upslope.core.files import read_text
 from upslope.core.memory import check_memory
 from upslope.mdp.model import MDP
@@ -92,7 +92,7 @@ def _from_mapping(mdp: MDP, policy: Mapping[Any, Any]) -> np.ndarray:
             return {taken: 1}
         if not isinstance(taken, Mapping):
             raise InputError(f"A state maps to an action, or to a mapping of them, not {taken!r}.")
-        return taken
+        return {name: check_number(f"The chance of {name!r}", taken[name]) for name in taken}
 
     entries = [
         (mdp.states.index(state), mdp.actions.index(action), weight)
@@ -154,6 +154,8 @@ def _from_table(mdp: MDP, source: Any, horizon: int | None) -> np.ndarray:
     action = positions(mdp.actions, table.column(*ACTION, "policy"), True)
     acts, chances = action >= 0, table.find(*PROBABILITY)
     weight = table.numbers(chances, allow_empty=True) if chances else np.ones(len(table))
+    for row in np.flatnonzero(acts & np.isnan(weight)):
+        raise InputError(f"{table.where(row, str(chances))} is empty; it needs a probability.")
     step = None
     if table.find("step"):
         step = table.numbers("step")[acts]

@@ -79,36 +79,44 @@ class _Problem:
         self.ended = rows.ended()
 
     def solve(self, tol: float, method: str, attempts: Sequence[tuple[float, float]]) -> Answer:
+        """The tightest bracket that these attempts prove; its bound is infinite if none does."""
         values, choice, iterations = self._first_guess(tol, method)
         stuck = self.graph.stuck(self.ended, choice)
         choice[stuck] = self.graph.ways_to(~stuck)[stuck]
         values, choice, rounds = self._improve(self.rows, choice, values, 0.0)
-        best = Answer(values, math.inf, choice, iterations + rounds)
+        return self._prove(Answer(values, math.inf, choice, iterations + rounds), tol, attempts)
+
+    def _prove(self, found: Answer, tol: float, attempts: Sequence[tuple[float, float]]) -> Answer:
+        best, values, choice = found, found.values, found.choice
         rest, largest = shaped(self.rows, 1.0, values), np.abs(values).max()
         if (low := self._floor(rest, choice)) is None:
-            return best
-        residual = max(
-            rest.reward.max(), -rest.reward[choice].min(), rest.reward_error[choice].max()
-        )
-        has_choices, is_tight = self.rows.n_pairs > self.rows.n_states, False
+            return found
+        chosen_error = rest.reward_error[choice].max()
+        residual = max(rest.reward.max(), -rest.reward[choice].min(), chosen_error, 1e-270)
+        has_choices, is_tight, loop = self.rows.n_pairs > self.rows.n_states, False, None
         for share, width in attempts:
             high, bold = None, choice
             if width and has_choices:
                 high = self._plateau_ceiling(values, width * largest, tol)
             elif share and not is_tight:
-                high, bold = self._ceiling(rest, choice, share * max(residual, 1e-270))
+                try:
+                    high, bold = self._ceiling(rest, choice, share * residual)
+                except NeverEnds as error:  # a loop costs less than this bonus; try a smaller one
+                    loop = error.states if loop is None else loop
                 is_tight = high is not None and share < 1  # a larger bonus would only do worse
             if high is None:
                 continue
-            answer = Answer(*centre(values, low, high, tol), choice, best.iterations)
+            answer = Answer(*centre(values, low, high, tol), choice, found.iterations)
             # The policy behind the ceiling may have found a gain too fine for `values` to show.
             may_help = answer.error_bound > tol and (bold != choice).any()
             if may_help and (higher := self._floor(rest, bold)) is not None:
-                bolder = Answer(*centre(values, higher, high), bold, best.iterations)
+                bolder = Answer(*centre(values, higher, high), bold, found.iterations)
                 answer = min(answer, bolder, key=_bound)
             best = min(best, answer, key=_bound)
             if best.error_bound <= max(tol, 1e-12 * largest * is_tight):
                 break
+        if loop is not None and best is found:
+            raise NeverEnds(loop, "a loop whose rewards cancel never ends in")
         return best
 
     def _first_guess(self, tol: float, method: str) -> Attempt:
@@ -151,10 +159,7 @@ class _Problem:
     ) -> tuple[np.ndarray | None, np.ndarray]:
         """Proven upper values of `rest`, if this bonus suffices, and the policy that set them."""
         start = np.zeros(rest.n_states)
-        try:
-            high, bold, _ = self._improve(self._nudged(rest, bonus, 1), choice, start, bonus / 4)
-        except NeverEnds as error:
-            raise NeverEnds(error.states, "a loop whose rewards cancel never ends in") from None
+        high, bold, _ = self._improve(self._nudged(rest, bonus, 1), choice, start, bonus / 4)
         holds = residuals(rest, 1.0, high, bold)[1][~self.ended] <= 0
         return high if holds.all() else None, bold
 
