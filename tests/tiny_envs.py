@@ -52,7 +52,9 @@ class Match(gymnasium.Env):
 
 
 def same_weights(first, second):
-    return all(map(np.array_equal, first.weights, second.weights))
+    import jax
+
+    return jax.tree.all(jax.tree.map(np.array_equal, first.weights, second.weights))
 
 
 class Mixed(gymnasium.Env):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tiny_envs import QUICK, Match, same_weights
+from tiny_envs import QUICK, Match, Spot, same_weights
 
 import upslope
 from upslope.core.archive import write_archive
@@ -191,6 +191,24 @@ def test_a_run_saved_in_format_1_opens_and_resumes(tmp_path):
     assert upslope.evaluate(folder, episodes=5).mean_return == 500
     run = upslope.train("CartPole-v1", out=folder, resume=True, steps=41_000, episodes=5)
     assert (run.history[0].update, run.steps, run.mean_return) == (1, 41_000, 500)
+
+
+def test_an_image_run_saved_in_format_1_acts_and_resumes_as_its_release_did(tmp_path):
+    folder, env = shutil.copytree(SAMPLES / "version-1-images", tmp_path / "run"), Spot((8, 8, 1))
+
+    def opinions():
+        policy, seen = upslope.load(folder), env.observe(1)
+        return policy.value(seen), policy.probabilities(seen)[1]
+
+    assert opinions() == pytest.approx((0.4478055, 0.5079515), abs=1e-5)
+    upslope.train(env, steps=640, out=folder, resume=True)
+    assert opinions() == pytest.approx((0.5109600, 0.5197756), abs=1e-3)
+
+
+def test_an_image_run_saved_in_format_2_opens_and_resumes(tmp_path):
+    folder, env = shutil.copytree(SAMPLES / "version-2", tmp_path / "run"), Spot((8, 8, 1))
+    assert upslope.load(folder).value(env.observe(1)) == pytest.approx(0.4727447, abs=1e-5)
+    assert upslope.train(env, steps=1280, out=folder, resume=True, episodes=20).mean_return == 1
 
 
 def test_tensorboard_events_hold_the_metrics(tmp_path):

@@ -100,3 +100,13 @@ def test_a_lost_life_ends_credit_and_not_the_game():
     while not (steps and steps[-1].ended):
         steps.append(games.step([0], np.ones((1, 1), int)))  # serve, and never move
     assert sum(step.terminated[0] for step in steps) == 5
+
+
+def test_a_faint_mark_on_a_bright_background_is_seen():
+    class Faint(Spot):
+        def observe(self, side):
+            return 200 + super().observe(side) // 64
+
+    env = Faint((12, 12, 1))
+    policy = upslope.train(env, steps=3200, **TINY).policy
+    assert min(policy.probabilities(env.observe(side))[side] for side in (0, 1)) > 0.9

@@ -229,3 +229,22 @@ assert (jax.devices(), dict(jax.config.values)) == (devices, before)
 assert np.random.random() == np.random.RandomState(1).random()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_clipped_rewards_steer_the_policy_and_leave_its_value_in_true_units():
+    class Lottery(Match):
+        """Action 0 pays 1; action 1 pays 100 half the time."""
+
+        def step(self, action):
+            return self.observe(0), 100.0 * self.side if action else 1.0, True, False, {}
+
+        def observe(self, side):
+            return np.zeros(1, np.float32)
+
+    for clip_rewards, action in ((False, 1), (True, 0)):
+        policy = upslope.train(
+            Lottery, clip_rewards=clip_rewards, steps=20_000, lr=3e-3, **QUICK
+        ).policy
+        assert policy.act([0.0]) == action
+        value = policy.probabilities([0.0]) @ [1, 50]
+        assert policy.value([0.0]) == pytest.approx(value, rel=0.1, abs=1)

@@ -18,6 +18,7 @@ class SettingFlags(Settings):
 
     hidden: Annotated[tuple[int, ...], comma_list(int)] = Settings.hidden
     env_args: JsonObject = None  # type: ignore[assignment]
+    clip_rewards: Annotated[bool, Parameter(negative="--no-clip-rewards")] = False
     compiled: Annotated[bool, Parameter(negative="--no-compiled")] = True
 
     def __new__(cls, **typed: Any) -> Any:

@@ -1,5 +1,6 @@
 """An actor and a critic for given spaces: from a raw observation to an action or a value."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -36,6 +37,8 @@ class Weights(NamedTuple):
     critic: Array
     observation_scale: Scale
     value_scale: Scale
+    picture_scale: Scale | None = None
+    """A row for each number of an image."""
 
 
 class Decision(NamedTuple):
@@ -52,14 +55,20 @@ class Agent:
     actor: Any
     critic: Network | None
     """None where the actor is a `SharedNetwork`, which also gives the values."""
-    streams: int
-    """The kinds of reward that the critic predicts: the true one, then novelty if curious."""
+    clipped: bool = False
+    curious: bool = False
 
     @staticmethod
     def build(
-        spaces: Spaces, settings: Settings, network: Callable[..., Any] | None = None
+        spaces: Spaces,
+        settings: Settings,
+        network: Callable[..., Any] | None = None,
+        raw_pixels: bool = False,
     ) -> "Agent":
-        seen, streams, hidden = spaces.observations, 1 + settings.curious, settings.hidden
+        """`raw_pixels` is for image runs that were saved in format 1."""
+        seen, hidden = spaces.observations, settings.hidden
+        extras = settings.clip_rewards, settings.curious
+        streams = 1 + sum(extras)
         inputs, active = seen.features, seen.numbers + len(seen.counts)
 
         def make(outputs: int) -> Network:
@@ -72,7 +81,7 @@ class Agent:
         if settings.curious and not inputs:
             raise InputError("curious needs numbers or categories to count, not only an image.")
         if not (seen.image or settings.recurrent):
-            agent = Agent(spaces, make(spaces.actions.size), make(streams), streams)
+            agent = Agent(spaces, make(spaces.actions.size), make(streams), *extras)
         elif network is not None:
             raise InputError("A network of your own takes a vector: no image, and not recurrent.")
         else:
@@ -84,9 +93,9 @@ class Agent:
                 spaces.actions.size + streams,
             )
             shared = SharedNetwork(
-                seen.image, convolutions, inputs, active, hidden, memory, outputs
+                seen.image, convolutions, inputs, active, hidden, memory, outputs, raw_pixels
             )
-            agent = Agent(spaces, shared, None, streams)
+            agent = Agent(spaces, shared, None, *extras)
         if (size := agent.actor.size * (2 if agent.critic else 1)) > MOST_PARAMETERS:
             raise InputError(
                 f"The networks have about {size:,} parameters and the limit is "
@@ -95,8 +104,9 @@ class Agent:
         return agent
 
     @property
-    def curious(self) -> bool:
-        return self.streams > 1
+    def streams(self) -> int:
+        """The kinds of reward that the critic predicts: the true one, its sign, and novelty."""
+        return 1 + self.clipped + self.curious
 
     @property
     def memory(self) -> int:
@@ -115,11 +125,14 @@ class Agent:
     def initial(self, random: np.random.Generator) -> Weights:
         """The actor's vector ends with the log standard deviation of each real-valued action."""
         log_std = np.full(len(self.spaces.actions.low), INITIAL_LOG_STD)
+        image = self.spaces.observations.image
+        pixels = math.prod(image.shape) if image and not self.actor.raw_pixels else 0
         return Weights(
             np.concatenate([self.actor.initial(random), log_std], dtype=np.float32),
             self.critic.initial(random) if self.critic else np.zeros(0, np.float32),
             Scale(*np.zeros((2, self.spaces.observations.size, 1), np.float32)),
             Scale(*np.zeros((2, self.streams, 1), np.float32)),
+            Scale(*np.zeros((2, pixels, 1), np.float32)) if pixels else None,
         )
 
     def featurizer(self, scale: Scale) -> Callable[[Array], Array]:
@@ -169,7 +182,8 @@ class Agent:
         xp = weights.actor.__array_namespace__()
         featurize = self.featurizer(weights.observation_scale)
         parameters, log_std = self.split_actor(weights.actor)
-        network, actions = self.actor.bind(parameters), self.spaces.actions
+        pictures = () if self.critic else (weights.picture_scale,)
+        network, actions = self.actor.bind(parameters, *pictures), self.spaces.actions
         spread = xp.concatenate([xp.ones((actions.logits, 1), np.float32), xp.exp(log_std)])
 
         def decide(

@@ -24,6 +24,7 @@ class Lesson(NamedTuple):
     targets: Array
     """The critic's, standardised."""
     scale: Scale
+    picture_scale: Scale | None
     order: Array | None
     lr: Array
     clip: Array
@@ -38,7 +39,7 @@ class Fitted(NamedTuple):
 
 
 def fit_apart(recipe: Recipe, actor: Learner, critic: Learner, lesson: Lesson) -> Fitted:
-    agent, (samples, targets, scale, order, lr, *weights) = recipe.agent, lesson
+    agent, (samples, targets, scale, _, order, lr, *weights) = recipe.agent, lesson
 
     def fit_actor(carried: tuple[Learner, Array]) -> tuple[Learner, Array]:
         learner, report = descend(
@@ -63,7 +64,7 @@ def fit_shared(
     recipe: Recipe, actor: Learner, critic: Learner, lesson: Lesson, rollout: Rollout
 ) -> Fitted:
     """What is shuffled is single steps or, for a network with memory, whole columns."""
-    agent, (samples, targets, scale, order, lr, *weights) = recipe.agent, lesson
+    agent, (samples, targets, scale, picture_scale, order, lr, *weights) = recipe.agent, lesson
     frames, memory, keep = rollout.frames, None, None
     if rollout.memories is None:
         frames = None if frames is None else frames.reshape(-1, *frames.shape[2:])
@@ -77,7 +78,7 @@ def fit_shared(
         memory, keep = rollout.memories[:, 0], jnp.roll(going_on, 1, axis=0).at[0].set(True)
     data = SharedSamples(samples, targets, memory, keep)
     actor, report = descend(
-        loss.shared_loss(agent, scale, *weights),
+        loss.shared_loss(agent, scale, picture_scale, *weights),
         actor,
         data,
         order,

@@ -22,9 +22,11 @@ from upslope.deep.settings import Settings
 from upslope.envs.find import load_callable
 from upslope.envs.spaces import Spaces
 
-FORMAT_VERSION = 1
-SCORES_VERSION = 1
+FORMAT_VERSION = 2
+DOCUMENT_VERSION = 1
+"""Of the checkpoint, and of the two JSON files."""
 _KIND = "run"
+_PICTURE_MEAN = "state.weights.picture_scale.mean"
 
 NetworkSource = Callable[..., Any] | str | None
 
@@ -68,14 +70,14 @@ class RunFolder:
         write_archive(self.checkpoint, _KIND, FORMAT_VERSION, arrays, header)
 
     def save_scores(self, scores: dict[str, Any]) -> None:
-        write_document(self.scores, SCORES_VERSION, scores)
+        write_document(self.scores, DOCUMENT_VERSION, scores)
 
     def begin(
         self, header: dict[str, Any], updates: int, steps: int, keep: Callable[[Metrics], None]
     ) -> None:
         """Write the settings, and cut the metrics back to where the checkpoint is."""
         described = header | {"versions": library_versions()}
-        write_document(self._described, FORMAT_VERSION, described)
+        write_document(self._described, DOCUMENT_VERSION, described)
         with atomic_path(self.metrics) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.write(",".join(Metrics._fields) + "\n")
             for row in self._logged(updates):
@@ -151,7 +153,8 @@ def saved_agent(saved: Archive, network: NetworkSource) -> Agent:
             else "This run has the default network; leave network out."
         )
     spaces = Spaces.from_dict(header["spaces"])
-    agent = Agent.build(spaces, _saved_settings(saved), find_network(network))
+    raw_pixels = bool(spaces.observations.image) and _PICTURE_MEAN not in saved.arrays
+    agent = Agent.build(spaces, _saved_settings(saved), find_network(network), raw_pixels)
     if agent.critic and agent.critic.size != saved.arrays["state.weights.critic"].size:
         raise InputError("That network does not have the shape that this run was trained with.")
     return agent
@@ -167,9 +170,8 @@ def load(directory: PathLike, network: NetworkSource = None) -> Policy:
     def part(name: str) -> np.ndarray:
         return saved.arrays[f"state.weights.{name}"]
 
-    scales = (
-        Scale(part(f"{of}_scale.mean"), part(f"{of}_scale.std")) for of in ("observation", "value")
-    )
+    scaled = ["observation", "value", *["picture"] * (_PICTURE_MEAN in saved.arrays)]
+    scales = (Scale(part(f"{of}_scale.mean"), part(f"{of}_scale.std")) for of in scaled)
     weights = Weights(part("actor"), part("critic"), *scales)
     origin, needs_mask = Origin(**saved.header["env"]), bool(saved.arrays["tally.masked"])
     return Policy(saved_agent(saved, network), weights, origin, _saved_settings(saved), needs_mask)

@@ -65,7 +65,13 @@ def critic_loss(agent: Agent, scale: Scale) -> Loss:
     return loss
 
 
-def shared_loss(agent: Agent, scale: Scale, clip: ArrayLike, entropy_weight: ArrayLike) -> Loss:
+def shared_loss(
+    agent: Agent,
+    scale: Scale,
+    picture_scale: Scale | None,
+    clip: ArrayLike,
+    entropy_weight: ArrayLike,
+) -> Loss:
     featurize = agent.featurizer(scale)
 
     def loss(
@@ -80,7 +86,8 @@ def shared_loss(agent: Agent, scale: Scale, clip: ArrayLike, entropy_weight: Arr
                 None if frames is None else frames.swapaxes(0, 1).reshape(-1, *frames.shape[2:])
             )
         network, log_std = agent.split_actor(parameters)
-        outputs = agent.actor.bind(network)(featurize(samples.observations), frames, memory, keep)
+        forward = agent.actor.bind(network, picture_scale)
+        outputs = forward(featurize(samples.observations), frames, memory, keep)
         own = outputs[: agent.spaces.actions.size]
         policy, report = _policy_term(agent, own, log_std, samples, clip, entropy_weight)
         return policy + _value_term(agent.values_in(outputs), targets, samples.weight), report

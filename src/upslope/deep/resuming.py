@@ -32,7 +32,7 @@ def find_saved(out: Path, resume: bool, several: bool) -> Archive | None:
 
 
 def resumed_settings(saved: Archive, given: dict[str, Any]) -> dict[str, Any]:
-    before = saved.header["settings"]
+    before = _settings_in(saved)
     for name, value in Settings(**given).to_dict().items():
         if name in given and name not in FREE_ON_RESUME and value != before[name]:
             raise InputError(
@@ -40,6 +40,11 @@ def resumed_settings(saved: Archive, given: dict[str, Any]) -> dict[str, Any]:
                 f"{', '.join(FREE_ON_RESUME)} can change."
             )
     return before | given
+
+
+def _settings_in(saved: Archive) -> dict[str, Any]:
+    """A setting that is newer than the run has its default."""
+    return Settings().to_dict() | saved.header["settings"]
 
 
 def check_same_task(saved: Archive, agent: Agent, task: Task) -> None:
@@ -52,7 +57,7 @@ def check_same_task(saved: Archive, agent: Agent, task: Task) -> None:
 
 def check_same_settings(saved: Archive, settings: Settings, given: dict[str, Any]) -> None:
     """Refuse a seed that was continued by itself, unless what changed is given for all."""
-    before = saved.header["settings"]
+    before = _settings_in(saved)
     for name, value in settings.to_dict().items():
         free = name == "seed" or (name in given and name in FREE_ON_RESUME)
         if not free and value != before[name]:

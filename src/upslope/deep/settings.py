@@ -3,9 +3,12 @@
 import difflib
 import json
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from upslope.core.errors import InputError, check_choice, check_count, check_number
+
+if TYPE_CHECKING:
+    from upslope.envs.spaces import Spaces
 
 Algo = Literal["ppo", "a2c", "reinforce"]
 Credit = Literal["total", "immediate", "to-go", "advantage"]
@@ -14,6 +17,7 @@ Cnn = Literal["small", "nature"]
 
 _NOT_SAVED = "<not saved: JSON cannot hold it>"
 MOST_STEPS = 2_000_000_000  # the compiled loop counts them in 32 bits
+LONG_RUN = 1_000_000
 MOST_SEEDS = 10_000
 
 
@@ -59,6 +63,8 @@ class Settings:
     """What is subtracted from the credit; mean unless given. Advantage takes none."""
     curious: bool = False
     """For sparse rewards: also seek unfamiliar observations, in the first half of the run."""
+    clip_rewards: bool = False
+    """Learn from the signs of rewards, as is usual in Atari. Returns and values stay true."""
     minimize: bool = False
     """Rewards are costs: seek the lowest return."""
     horizon: int | None = None
@@ -110,12 +116,13 @@ _NUMBERS: dict[str, tuple[float, ...]] = {
     "clip": (0,),
     "entropy": (0,),
 }
+_SWITCHES = [setting.name for setting in fields(Settings) if setting.type is bool]
 
 
-def choose_settings(given: dict[str, Any], image_side: int = 0) -> Settings:
-    """The preset for `algo` and for the kind of network, changed by what was given, and checked."""
+def choose_settings(given: dict[str, Any], spaces: "Spaces | None" = None) -> Settings:
+    """The preset for `algo` and for the kind of task, changed by what was given, and checked."""
     given = checked(given)
-    preset = PRESETS[given.get("algo", "ppo")] | _network_preset(Settings(**given), image_side)
+    preset = PRESETS[given.get("algo", "ppo")] | _task_preset(Settings(**given), spaces)
     settings = Settings(**preset | given)
     if settings.algo != "ppo":
         for name, allowed in (("epochs", 1), ("minibatch", Settings.minibatch)):
@@ -139,19 +146,22 @@ def choose_settings(given: dict[str, Any], image_side: int = 0) -> Settings:
     )
 
 
-def _network_preset(given: Settings, image_side: int) -> dict[str, Any]:
-    """A shared network costs more per sample, so PPO takes more copies and fewer epochs."""
+def _task_preset(given: Settings, spaces: "Spaces | None") -> dict[str, Any]:
+    image = spaces and spaces.observations.image
     preset: dict[str, Any] = {}
-    if image_side:
-        preset["hidden"] = (
-            (128,) if image_side < 36 else (512,) if given.cnn == "nature" else (256,)
-        )
+    if image:
+        wide = 512 if given.cnn == "nature" else 256
+        preset = {"hidden": (128 if min(image.grid[:2]) < 36 else wide,)}
     elif given.recurrent:
-        preset["hidden"] = (64,)
-    if preset and given.algo == "ppo":
-        preset |= {"envs": 16, "rollout": 64, "gae_lambda": 0.95}
-        preset |= {"epochs": 3} if image_side else {"epochs": 4, "lr": 2e-3}
-    return preset
+        preset = {"hidden": (64,)}
+    if given.algo != "ppo":
+        return preset
+    if preset:  # a shared network costs more per sample: more copies, and fewer epochs
+        shared = {"envs": 16, "rollout": 64, "gae_lambda": 0.95}
+        return preset | shared | ({"epochs": 3} if image else {"epochs": 4, "lr": 2e-3})
+    # In a long run, noise limits a discrete policy before the number of updates does.
+    long_run = spaces and not spaces.actions.low and given.steps >= LONG_RUN
+    return {"envs": 32, "minibatch": 512} if long_run and not given.whole_episodes else {}
 
 
 def checked(given: dict[str, Any]) -> dict[str, Any]:
@@ -178,6 +188,6 @@ def _checked(name: str, value: Any) -> Any:
         raise InputError(f"env_args must be a JSON object (a dict), not {value!r}.")
     elif name == "env_args" and _NOT_SAVED in repr(value):
         raise InputError("This run's env_args could not be saved as JSON; give them again.")
-    elif name in ("curious", "compiled", "minimize", "recurrent") and value not in (True, False):
+    elif name in _SWITCHES and value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
     return value

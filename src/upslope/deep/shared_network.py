@@ -48,6 +48,9 @@ class SharedNetwork:
     hidden: tuple[int, ...]
     memory: int
     outputs: int
+    raw_pixels: bool = False
+    """Otherwise each pixel loses its running mean, and dense layers are normalised. What moves on
+    a screen is a small part of its brightness, and half the units die before they see it."""
 
     @cached_property
     def _shapes(self) -> list[tuple[int, int]]:
@@ -88,19 +91,25 @@ class SharedNetwork:
             parts[-3][: self.memory, 0] = np.log(random.uniform(1, 63, self.memory))
         return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
 
-    def bind(self, parameters: Array) -> Callable[..., Array]:
+    def bind(self, parameters: Array, picture_scale: Any) -> Callable[..., Array]:
         """`forward`, with these parameters; it takes and gives NumPy arrays if they are one."""
+        layers, background = split_parameters(parameters, self._shapes), None
+        if self.image:
+            spread = 255
+            if picture_scale:
+                mean, std = picture_scale
+                background = self.image.channels_last(mean.reshape(1, *self.image.shape))
+                spread = 1 + (std**2).mean() ** 0.5
+            layers[0] = layers[0][0] / spread, layers[0][1]
         if not isinstance(parameters, np.ndarray):
-            return partial(self.forward, self.layers(parameters))
-        layers = jax.device_put(self.layers(parameters))
-        return lambda *inputs: np.asarray(_jitted_forward(self, layers, *inputs))
-
-    def layers(self, parameters: Array) -> list[tuple[Array, Array]]:
-        return split_parameters(parameters, self._shapes)
+            return partial(self.forward, layers, background)
+        bound = jax.device_put((layers, background))
+        return lambda *inputs: np.asarray(_jitted_forward(self, *bound, *inputs))
 
     def forward(
         self,
         layers: list[Any],
+        background: Array | None,
         x: Array,
         frames: Array | None,
         memory: Array | None,
@@ -115,11 +124,15 @@ class SharedNetwork:
         if self.image:
             picture = self.image.channels_last(frames)
             for shape, layer in zip(self.convolutions, remaining, strict=False):
-                picture = jax.nn.relu(_convolve(picture, shape, *layer))
+                picture = jax.nn.relu(_convolve(picture, shape, *layer, background))
             seen = picture.reshape(picture.shape[0], -1).T
             x = jnp.concatenate([seen, x]) if self.features else seen
         for _, (weights, biases) in zip(self.hidden, remaining, strict=False):
-            x = (jax.nn.relu if self.image else jnp.tanh)(product(weights, x) + biases)
+            x = product(weights, x)
+            if background is not None:
+                x -= x.mean(0)
+                x *= lax.rsqrt((x * x).mean(0) + 1e-5)
+            x = (jax.nn.relu if self.image else jnp.tanh)(x + biases)
         remembered = []
         if self.memory:
             weights, biases = next(remaining)
@@ -133,14 +146,25 @@ class SharedNetwork:
 _jitted_forward = jax.jit(SharedNetwork.forward, static_argnums=0)
 
 
-def _convolve(x: Array, shape: Convolution, weights: Array, biases: Array) -> Array:
-    """As shifts and one matrix product: XLA's own convolution is several times slower on a CPU."""
+def _convolve(
+    x: Array, shape: Convolution, weights: Array, biases: Array, background: Array | None = None
+) -> Array:
+    """As shifts and one matrix product: XLA's own convolution is several times slower on a CPU.
+
+    Bytes become floats, less their `background`, only once they are in order: they move faster.
+    """
     span, stride, channels = shape
     count, rows, columns = x.shape[0], x.shape[1] // stride, x.shape[2] // stride
-    blocks = x[:, : rows * stride, : columns * stride].reshape(count, rows, stride, columns, -1)
-    blocks = blocks.transpose(0, 1, 3, 2, 4).reshape(count, rows, columns, -1)
+
+    def in_blocks(grid: Array) -> Array:
+        grid = grid[:, : rows * stride, : columns * stride]
+        grid = grid.reshape(grid.shape[0], rows, stride, columns, -1).transpose(0, 1, 3, 2, 4)
+        return grid.reshape(grid.shape[0], rows, columns, -1)
+
+    blocks = in_blocks(x)
     if x.dtype == np.uint8:
-        blocks, weights = lax.optimization_barrier(blocks.astype(jnp.float32)), weights / 255
+        mean = 0 if background is None else lax.optimization_barrier(in_blocks(background))
+        blocks = lax.optimization_barrier(blocks.astype(jnp.float32) - mean)
     depth, shifts = blocks.shape[-1], list(np.ndindex(span, span))
 
     def shifted(grid: Array, down: int, right: int) -> Array:

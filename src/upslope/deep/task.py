@@ -36,6 +36,8 @@ class Task:
     """A known model scores a policy exactly, without playing."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that the task itself decides."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Those that it suggests."""
     make_copies: Callable[[int], Copies] | None = None
     """For a vector environment, which may have its own number of copies."""
     maker_arguments: tuple[Any, ...] | None = None
@@ -105,7 +107,10 @@ def _atari_task(origin: Origin, env_args: dict[str, Any], horizon: int | None) -
     def make(**_: Any) -> gymnasium.Env:
         return atari.WatchedGame(origin.name, env_args, horizon)
 
-    return Task(origin, spaces, make, limit, make_copies=make_copies)
+    # A rare prize worth dozens of ordinary ones would otherwise drown all that can be learned.
+    return Task(
+        origin, spaces, make, limit, defaults={"clip_rewards": True}, make_copies=make_copies
+    )
 
 
 def _compiled_task(origin: Origin, env: "CompiledEnv", horizon: int | None) -> Task:

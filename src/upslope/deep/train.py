@@ -114,8 +114,7 @@ def _choose(
     if saved:
         given = checked(resumed_settings(saved, given))
     task = find_task(env, given, for_training=True)
-    image = task.spaces.observations.image
-    settings = choose_settings(given | task.settings, min(image.grid[:2]) if image else 0)
+    settings = choose_settings(task.defaults | given | task.settings, task.spaces)
     if saved is None:
         return task, Agent.build(task.spaces, settings, find_network(network)), settings
     agent = saved_agent(saved, network)

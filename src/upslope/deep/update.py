@@ -22,6 +22,8 @@ VALUE_SCALE_SHARE = 0.2
 VALUE_SCALE_DECAY = 0.99
 CREDIT_SIZE_DECAY = 0.95
 """Per 1,024 steps. Scales shrink only slowly, or the noise of uneventful batches is magnified."""
+PICTURE_STRIDE = 16
+"""Neighbouring frames are alike, so the scale of pixels is measured on a few."""
 _UNIT_GAUSSIAN_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)
 
 
@@ -53,12 +55,14 @@ def update(
     live, count = batch.live, batch.live.sum(dtype=jnp.int32)
     remaining = 1 - _ratio(state.steps, knobs.steps)
 
-    weights, rewards, visits = state.weights, rollout.rewards[None], state.visits
+    weights, rewards, visits = state.weights, [rollout.rewards], state.visits
     old_scale = weights.observation_scale
+    if agent.clipped:
+        rewards.append(jnp.sign(rollout.rewards))
     if agent.curious:
         visits, bonus = curiosity.novelty(agent, old_scale, visits, batch.next_observations, live)
-        rewards = jnp.stack([rollout.rewards, bonus.reshape(rollout.rewards.shape)])
-    assessment = assess(recipe, knobs, weights, rollout, rewards)
+        rewards.append(bonus.reshape(rollout.rewards.shape))
+    assessment = assess(recipe, knobs, weights, rollout, jnp.stack(rewards))
     credits, targets, values = (jnp.where(live, _flat(part), 0) for part in assessment)
     observed, credit_scale, target_scale, error_scale = scales.measure(
         (batch.observations, credits, targets, targets - values), live
@@ -66,14 +70,15 @@ def update(
 
     # The batch is read through the scale that chose its actions, so that the first ratio is 1.
     # Only the first batch, which had no scale, brings its own.
-    new_scale = scales.blend(old_scale, observed, _ratio(count, state.steps + count))
-    used_scale = jax.tree.map(partial(jnp.where, state.steps == 0), new_scale, old_scale)
+    old_scales, share = (old_scale, weights.picture_scale), _ratio(count, state.steps + count)
+    new_scales = scales.blend(old_scale, observed, share), _follow_pictures(weights, rollout, share)
+    used_scales = jax.tree.map(partial(jnp.where, state.steps == 0), new_scales, old_scales)
 
     old_size = state.credit_size * CREDIT_SIZE_DECAY ** _ratio(count, 1024)
     credits, credit_size = _unitless(recipe, credits, credit_scale, live, old_size)
-    credit = knobs.sign * credits[:1]
+    credit = knobs.sign * (credits[1:2] if agent.clipped else credits[:1])
     if agent.curious:
-        credit += curiosity.strength(remaining) * credits[1:]
+        credit += curiosity.strength(remaining) * credits[-1:]
 
     value_scale = _follow_targets(weights.value_scale, target_scale, state.updates, count)
     standard_targets = scales.divide(targets - value_scale.mean, value_scale.std)
@@ -88,7 +93,7 @@ def update(
         batch.observations, batch.masks, batch.actions, old[None], credit, weight
     )
     rates = knobs.lr * remaining, knobs.clip, knobs.entropy * remaining
-    lesson = Lesson(samples, standard_targets, used_scale, order, *rates)
+    lesson = Lesson(samples, standard_targets, *used_scales, order, *rates)
     learners = Learner(weights.actor, state.actor_adam), Learner(weights.critic, state.critic_adam)
     actor, critic, (entropy, kl) = (
         fit_apart(recipe, *learners, lesson)
@@ -97,7 +102,9 @@ def update(
     )
 
     entropy += (log_std + _UNIT_GAUSSIAN_ENTROPY).sum()
-    weights = Weights(actor.parameters, critic.parameters, new_scale, value_scale)
+    weights = Weights(
+        actor.parameters, critic.parameters, new_scales[0], value_scale, new_scales[1]
+    )
     explained = 1 - (error_scale.std[0, 0] / target_scale.std[0, 0]) ** 2
     all_weights = jnp.concatenate([part.ravel() for part in jax.tree.leaves(weights)])
     counts = state.steps + count, state.updates + 1
@@ -119,6 +126,14 @@ def _unitless(
     now = abs(credit).sum(1, keepdims=True)
     size = jnp.where(size > 0, size, now)
     return scales.divide(credit, size / live.size), jnp.maximum(now, size)
+
+
+def _follow_pictures(weights: Weights, rollout: Rollout, share: Array) -> Scale | None:
+    if weights.picture_scale is None or rollout.frames is None:
+        return None
+    frames, live = rollout.frames[::PICTURE_STRIDE], rollout.live[::PICTURE_STRIDE].ravel()
+    (seen,) = scales.measure((frames.reshape(live.size, -1).T.astype(jnp.float32),), live)
+    return scales.blend(weights.picture_scale, seen, share)
 
 
 def _follow_targets(old: Scale, targets: Scale, updates: Array, count: Array) -> Scale:
