@@ -41,12 +41,16 @@ import tempfile
 import threading
 import time
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
+
+from platformdirs import user_cache_path
 
 HERE = Path(__file__).resolve().parent
 STEEP = 15.0  # linear growth is 10; sorting and cache misses add a little
 NOISE = 0.1  # of a command's start-up time
+COMPILED = (".nbc", "-cache")  # how the names of Numba's and JAX's files end
 
 
 class Measurement(NamedTuple):
@@ -121,6 +125,19 @@ def measure(module: str, name: str, size: int, caches: dict, limit: float) -> Me
         return Measurement(*run_process(command, folder / "work", env, limit), is_command=True)
 
 
+def measure_warm(module: str, name: str, size: int, caches: dict, limit: float) -> Measurement:
+    """A larger input may need code that the small one did not; then it is measured again."""
+    package = Path(find_spec("upslope").origin).parent
+    folders = [*map(Path, caches.values())] or [package, user_cache_path("upslope")]
+
+    def compiled() -> set:
+        files = (file for folder in folders for file in folder.rglob("*"))
+        return {(file, file.stat().st_mtime) for file in files if file.name.endswith(COMPILED)}
+
+    before, found = compiled(), measure(module, name, size, caches, limit)
+    return found if compiled() == before else measure(module, name, size, caches, limit)
+
+
 def growth(small: Measurement, usual: Measurement, large: Measurement) -> str:
     start_up = small.seconds if small.is_command else 0.0
     if usual.seconds - start_up < NOISE * start_up:
@@ -134,11 +151,12 @@ def row(module: str, name: str, warm: bool, limit: float) -> list[str]:
     _, unit, small, usual = cases_in(module)[name]
     with tempfile.TemporaryDirectory() as folder:
         caches = {} if warm else {"NUMBA_CACHE_DIR": f"{folder}/numba", "XDG_CACHE_HOME": folder}
-        sizes = (small, small, usual, 10 * usual)
-        first, *later = (measure(module, name, size, caches, limit) for size in sizes)
+        first = "" if warm else f"{measure(module, name, small, caches, limit).seconds:.3g}"
+        sizes = small, usual, 10 * usual
+        later = [measure_warm(module, name, size, caches, limit) for size in sizes]
     return [
         f"{small:,} / {usual:,} {unit}",
-        "" if warm else f"{first.seconds:.3g}",
+        first,
         *(f"{found.seconds:.3g}" for found in later),
         " / ".join(f"{found.megabytes:.0f}" for found in later),
         growth(*later),

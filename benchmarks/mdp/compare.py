@@ -23,6 +23,17 @@ import upslope
 TOL = 1e-6
 LONGEST_RUN = 100  # seconds
 MOST_LISTED = 20_000_000  # MDPSolver takes Python lists, and more entries do not fit in memory
+EVALUATIONS = [  # family, states, gamma, and whether the policy is the optimal or a random one
+    ("random", 5_000, 0.99, False),
+    ("grid", 90_000, 0.999, True),
+    ("grid", 2_500, 0.9, False),
+    ("grid", 10_000, 0.999, False),
+    ("grid", 90_000, 0.999, False),
+    ("grid", 40_000, 0.99999, False),
+    ("tandem", 40_000, 0.999, False),
+    ("maze", 100_000, 0.999, False),
+    ("queue", 100_000, 0.999, False),
+]
 
 
 def ours(arrays: Arrays, gamma: float, policy=None) -> Contender:
@@ -132,17 +143,8 @@ def report(
 ) -> float:
     times = (f"{1e3 * run.seconds:,.1f} ({1e3 * run.building:,.1f})" for run in (mine, peer))
     ratio = peer.seconds / mine.seconds
-    print(
-        "",
-        label,
-        f"{arrays.P.shape[1]:,}",
-        gamma,
-        *times,
-        name,
-        f"{ratio:.1f} |",
-        sep=" | ",
-        flush=True,
-    )
+    cells = label, f"{arrays.P.shape[1]:,}", str(gamma), *times, name, f"{ratio:.1f}"
+    print(f"| {' | '.join(cells)} |", flush=True)
     return ratio
 
 
@@ -150,8 +152,8 @@ def warm_up() -> None:
     """Compile both sides before any child is forked."""
     for arrays in (families.grid(900), families.random(100)):
         _, theirs = next(quantecon_methods(arrays, 0.9))
-        policy = np.zeros(arrays.P.shape[1], int)
-        for build, solve in [theirs, ours(arrays, 0.999), ours(arrays, 0.999, policy)]:
+        policy = np.random.default_rng(0).integers(4, size=arrays.P.shape[1])
+        for build, solve in [theirs, ours(arrays, 0.999), ours(arrays, 0.99999, policy)]:
             solve(build())
 
 
@@ -162,9 +164,7 @@ def main() -> None:
     parser.add_argument("--most-states", type=int, default=10**9)
     options = parser.parse_args()
     warm_up()
-    print(
-        " | Model | States | γ | Upslope, ms (building) | Best peer, ms (building) | Peer | Ratio |"
-    )
+    print("| Model | States | γ | Upslope, ms (building) | Peer, ms (building) | Peer | Ratio |")
     ratios = []
     for name, (build, cases) in families.FAMILIES.items():
         if name == "icu-sepsis" and not families.ICU_SEPSIS.exists():
@@ -178,10 +178,8 @@ def main() -> None:
     if ratios:
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
     if "evaluation" in options.names:
-        compare_evaluation("random", families.random(5_000), 0.99, optimal=False)
-        for n_states, gamma in ((2_500, 0.9), (90_000, 0.999)):
-            for optimal in (True, False):
-                compare_evaluation("grid", families.grid(n_states), gamma, optimal)
+        for name, n_states, gamma, optimal in EVALUATIONS:
+            compare_evaluation(name, families.FAMILIES[name][0](n_states), gamma, optimal)
 
 
 if __name__ == "__main__":

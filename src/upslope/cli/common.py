@@ -49,6 +49,7 @@ class PlottedOutput(Output):
     """Replace output files that exist."""
 
     def run(self, work: Callable[[Progress], Result]) -> Any:
+        """Also save the picture, whose path is checked before the work."""
         if self.plot is None:
             return super().run(work)
         if self.plot.suffix.lower() not in PLOT_SUFFIXES:

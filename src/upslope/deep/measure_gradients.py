@@ -74,6 +74,7 @@ def reinforce_settings(**given: Any) -> Settings:
 
 
 def logits_of(policy: np.ndarray) -> np.ndarray:
+    """The trainer's logits for these probabilities."""
     with np.errstate(divide="ignore"):
         return np.maximum(np.log(policy), FORBIDDEN).astype(np.float32)
 
@@ -87,9 +88,8 @@ def step_gradients(steps: Steps, settings: Settings, clip: float) -> Any:
 def _step_gradients(steps: Steps, knobs: Knobs, clip: Array, envs: int) -> Array:
     actions, horizon, _ = steps.logits.shape
     network: Any = _Logits(actions, steps.logits.size)
-    agent = _StandIn(
-        Spaces(Observations(Layout("real")), Actions.one_of(actions)), network, network, streams=1
-    )
+    spaces = Spaces(Observations(Layout("real")), Actions.one_of(actions))
+    agent = _StandIn(spaces, network, network)
     times, unused = jnp.arange(horizon)[:, None], jnp.zeros((0, 1))
     live, last, values = times < steps.lengths, times == steps.lengths - 1, steps.values[None]
     chosen, rewards, nothing = steps.actions[None], steps.rewards, Scale(unused, unused)

@@ -15,9 +15,12 @@ TRAINER = ("ppo", "a2c")
 
 
 class Runner(NamedTuple):
+    """How to run one learner on one seed."""
+
     run: Callable[[World, int, np.random.Generator], Iterator[np.ndarray]]
     """Yields the regret of some episodes at a time."""
     compiled: bool = False
+    """Its first call may compile."""
     threaded: bool = False
     """Its seeds can run side by side."""
 

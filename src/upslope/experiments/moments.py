@@ -16,6 +16,8 @@ SINGLE_PRECISION = 1e-5
 
 
 class Moments(NamedTuple):
+    """Sums over the episodes so far, for each estimator."""
+
     exact: np.ndarray
     """[step, pair]."""
     sums: np.ndarray
@@ -29,11 +31,13 @@ class Moments(NamedTuple):
 
     @staticmethod
     def around(exact: np.ndarray, baselines: list[str], envs: int) -> "Moments":
+        """Empty sums, for estimators with these baselines."""
         sums, errors = np.zeros((len(baselines), *exact.shape)), np.zeros((3, len(baselines)))
         return Moments(exact, sums, errors, envs, (np.array(baselines) == "mean") / (envs - 1))
 
     @property
     def episodes(self) -> int:
+        """How many have been added."""
         return int(self.errors[0, 0]) * self.envs
 
     def add(
@@ -46,9 +50,11 @@ class Moments(NamedTuple):
         self.errors[:] += [(by_batch**power).sum(1) for power in range(3)]
 
     def squared_distances(self) -> np.ndarray:
+        """Of each estimator's mean from the exact gradient."""
         return np.array([np.square(sums / self.episodes - self.exact).sum() for sums in self.sums])
 
     def variances(self) -> np.ndarray:
+        """The trace of the covariance of each estimator, for one episode."""
         scatter = np.maximum(self.errors[1] / self.errors[0] - self.squared_distances(), 0)
         return scatter * self.episodes / (self.episodes - 1)
 

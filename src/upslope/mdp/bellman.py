@@ -25,6 +25,7 @@ class Step(NamedTuple):
 
     @property
     def span(self) -> float:
+        """The spread of the changes, which bounds the error."""
         return self.most - self.least
 
 

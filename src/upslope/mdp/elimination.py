@@ -59,8 +59,8 @@ class Elimination:
         """
         size, moves, row = len(self._order), self._moves, 0
         lower, upper = (Entries.empty(size, len(moves.entry) + 4 * size) for _ in range(2))
-        indices = np.empty((2, size), INDEX)
-        scratch = _Scratch(np.zeros(size), *indices, np.empty(size), np.zeros(2))
+        earlier, later = np.empty((2, size), INDEX)
+        scratch = _Scratch(np.zeros(size), earlier, later, np.empty(size), np.zeros(2))
         system = System(self._order, np.empty(size), self._leak, lower, upper, moves)
         most_entries = min(memory_limit() / BYTES_PER_ENTRY, 2**30)
         while row < size:

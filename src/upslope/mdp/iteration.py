@@ -171,6 +171,7 @@ class Watch:
         self._rounds = self._last_gain = 0
 
     def is_done(self, step: Step, floor: float) -> bool:
+        """Note a round's residual; `floor` is the size of rounding's own changes."""
         span = step.span
         if not span > max(self._goal, 2 * floor):
             return True

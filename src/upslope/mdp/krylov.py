@@ -22,9 +22,11 @@ class Entries(NamedTuple):
 
     @staticmethod
     def empty(n_rows: int, room: int) -> "Entries":
+        """Rows with room for this many entries."""
         return Entries(np.zeros(n_rows + 1, INDEX), np.zeros(room + 2, INDEX), np.zeros(room + 2))
 
     def transposed(self) -> "Entries":
+        """The columns as rows."""
         from scipy import sparse
 
         shape, used = (len(self.first) - 1,) * 2, slice(self.first[-1])
@@ -33,6 +35,7 @@ class Entries(NamedTuple):
         return Entries(flipped.indptr.astype(INDEX), column.astype(INDEX), entry)
 
     def row_sums(self) -> np.ndarray:
+        """The sum of each row's entries."""
         rows = np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
         return np.bincount(rows, self.entry[: len(rows)], len(self.first) - 1)
 
@@ -61,6 +64,7 @@ class System(NamedTuple):
         return 2 * entries + 12 * len(self.order)
 
     def transposed(self) -> "System":
+        """The system of the transposed matrix, with the same factors."""
         flipped = self._replace(lower=self.upper.transposed(), upper=self.lower.transposed())
         if not len(self.moves.first):
             return flipped

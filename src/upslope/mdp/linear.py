@@ -99,7 +99,8 @@ class LinearSolver:
             return False
         if self._elimination is None:
             self._elimination = Elimination(self._rows, self._gamma, self._choice, self._stays)
-        if found := self._elimination.factor(FAINT[level], float(price * self._system.step_work)):
+        most_work = float(price * self._system.step_work)
+        if found := self._elimination.factor(FAINT[level], most_work):
             (self._system, self._is_exact), self._level, self._steps = found, level + 1, 0
         else:
             self._prices[level] = 4 * price if 4 * price <= HIGHEST_PRICE else math.inf

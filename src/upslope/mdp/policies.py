@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from upslope.mdp.names import Names, by_label, numbers
 from upslope.mdp.rows import Rows
 from upslope.mdp.saved_arrays import read_array, read_arrays
 from upslope.mdp.solution import Solution
+
+if TYPE_CHECKING:
+    from upslope.core.tables import Table
 
 SUM_TOLERANCE = 1.5e-3  # passes 0.333 three times
 MOST_JSON_BYTES = 2_000_000_000
@@ -131,30 +134,15 @@ def _from_file(mdp: MDP, path: Path, horizon: int | None) -> np.ndarray:
 
 
 def _from_table(mdp: MDP, source: Any, horizon: int | None) -> np.ndarray:
-    import polars as pl
-
     from upslope.core.tables import read_table
     from upslope.mdp.table import ACTION, PROBABILITY, STATE
 
     table = read_table(source, expect=["state", "action"], numeric=PROBABILITY)
-
-    def positions(names: Names, column: str, allow_empty: bool) -> np.ndarray:
-        labels = table.labels(column, allow_empty)
-        distinct = labels.unique()
-        found = pl.Series(
-            [names.find(label) if label else -1 for label in distinct], dtype=pl.Int64
-        )
-        numbered = labels.replace_strict(distinct, found)
-        for row in numbered.is_null().arg_true():
-            where = table.where(row, column)
-            raise InputError(f"{where}: the model has no {names.kind} {labels[row]!r}.")
-        return numbered.to_numpy()
-
-    state = positions(mdp.states, table.column(*STATE), False)
-    action = positions(mdp.actions, table.column(*ACTION, "policy"), True)
+    state = _positions(mdp.states, table, table.column(*STATE), allow_empty=False)
+    action = _positions(mdp.actions, table, table.column(*ACTION, "policy"), allow_empty=True)
     acts, chances = action >= 0, table.find(*PROBABILITY)
     weight = table.numbers(chances, allow_empty=True) if chances else np.ones(len(table))
-    for row in np.flatnonzero(acts & np.isnan(weight)):
+    for row in np.flatnonzero(acts & np.isnan(weight)).tolist():
         raise InputError(f"{table.where(row, str(chances))} is empty; it needs a probability.")
     step = None
     if table.find("step"):
@@ -166,6 +154,27 @@ def _from_table(mdp: MDP, source: Any, horizon: int | None) -> np.ndarray:
             )
         step = step.astype(np.int64)
     return _scatter(mdp, state[acts], action[acts], weight[acts], step, horizon)
+
+
+def _positions(names: Names, table: "Table", column: str, allow_empty: bool) -> np.ndarray:
+    """The position of each cell's name, or -1 for an empty one."""
+    labels = table.labels(column, allow_empty)
+    places = np.arange(min(len(names), len(labels)))
+    found = labels.replace_strict(names.column(places), places, default=None)
+    # What is not spelled as we write it is looked up a name at a time.
+    others = {
+        label: names.find(label) if label else -1
+        for label in labels.filter(found.is_null()).unique()
+    }
+    if others:
+        found = found.fill_null(
+            labels.replace_strict(others, default=None, return_dtype=found.dtype)
+        )
+    for row in found.is_null().arg_true():
+        raise InputError(
+            f"{table.where(row, column)}: the model has no {names.kind} {labels[row]!r}."
+        )
+    return found.to_numpy()
 
 
 def _scatter(

@@ -32,14 +32,17 @@ class Rows(NamedTuple):
 
     @property
     def n_states(self) -> int:
+        """The number of states."""
         return len(self.first_pair) - 1
 
     @property
     def n_pairs(self) -> int:
+        """The number of pairs, endings included."""
         return len(self.reward)
 
     @property
     def n_outcomes(self) -> int:
+        """The number of outcomes, over all pairs."""
         return len(self.next_state)
 
     def owners(self) -> np.ndarray:
@@ -69,6 +72,7 @@ class Rows(NamedTuple):
 
 
 def offsets(counts: np.ndarray) -> np.ndarray:
+    """Where each of these counts begins, and then their total."""
     first = np.zeros(len(counts) + 1, INDEX)
     np.cumsum(counts, out=first[1:], dtype=INDEX)
     return first

@@ -19,6 +19,7 @@ LEAST_WINDOW = 512  # states, so that thin layers do not mean a call for each
 SLOW = 0.8  # the window waits for its near edge only while each sweep shrinks the change by this
 HURRY = 8  # otherwise it moves on by one part in this many
 LEAST_LAYERS = 24  # with fewer, nothing is far away
+LEAST_STATES = 100  # a smaller model gains microseconds, and would compile for a second
 LIKELY = 0.25  # an outcome counts as a way somewhere at this share of its pair's likeliest
 
 
@@ -32,7 +33,7 @@ def propagate(
     """
     n_states, sample = rows.n_states, np.sort(best_reward[:: 1 + rows.n_states // 200])
     typical = sample[len(sample) // 2]
-    if 2 * np.count_nonzero(sample == typical) <= len(sample):
+    if n_states < LEAST_STATES or 2 * np.count_nonzero(sample == typical) <= len(sample):
         return None
     first_way, ways = np.zeros(n_states + 1, INDEX), np.empty(rows.n_outcomes, INDEX)
     _find_ways(rows, first_way, ways, np.full(n_states, n_states, INDEX))
@@ -75,9 +76,8 @@ def _find_ways(rows: Rows, first: np.ndarray, ways: np.ndarray, listed_for: np.n
         for pair in span(rows.first_pair, state):
             largest = 0.0
             for outcome in span(rows.first_outcome, pair):
-                largest = max(
-                    largest, rows.probability[outcome] * (rows.next_state[outcome] != state)
-                )
+                moves = rows.next_state[outcome] != state
+                largest = max(largest, rows.probability[outcome] * moves)
             for outcome in span(rows.first_outcome, pair):
                 successor = rows.next_state[outcome]
                 if rows.probability[outcome] >= LIKELY * largest and listed_for[successor] != state:

@@ -22,6 +22,7 @@ class Experience(NamedTuple):
 
     @staticmethod
     def none(world: World) -> "Experience":
+        """Room for all that can be seen in this world."""
         # The model's rows only size the storage, which would otherwise be pairs times states.
         rows = world.mdp.rows
         first, room = rows.first_outcome[:-1], rows.n_outcomes
@@ -31,6 +32,7 @@ class Experience(NamedTuple):
 
 @helper
 def record(seen: Experience, trail: Trail, length: int) -> None:
+    """Count an episode's transitions and rewards."""
     for step in range(length):
         pair, successor = trail.pairs[step], trail.states[step + 1]
         place = np.int64(seen.first[pair])

@@ -42,6 +42,7 @@ class Psrl(NamedTuple):
 
     @staticmethod
     def start(world: World, random: np.random.Generator, *, prior: float = 1.0) -> "Psrl":
+        """A learner that has seen nothing; `prior` is in visits."""
         rows, prior = world.mdp.rows, check_number("prior", prior, 0.05, 1e6)
         room = rows.n_outcomes + MOST_GUESSES * rows.n_pairs
         numbers = np.zeros(rows.n_pairs + 1, np.uint32), np.zeros(room, np.uint32)
@@ -50,6 +51,7 @@ class Psrl(NamedTuple):
         return Psrl(Table.of(world), Experience.none(world), prior, random, guess, *scratch)
 
     def learn(self, trail: Trail, length: int) -> None:
+        """Count an episode, draw a model, and plan in it."""
         table, guess, values, horizon = self.table, self.guess, self.values, len(self.table.policy)
         record(self.seen, trail, length)
         draw_model(table, self.seen, self.prior, self.random, guess)

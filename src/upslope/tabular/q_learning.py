@@ -50,6 +50,7 @@ class QLearning(NamedTuple):
         return QLearning(table, dither, bonus, *arrays)
 
     def learn(self, trail: Trail, length: int) -> None:
+        """Update Q along an episode, and the policy in the states that it met."""
         table, horizon = self.table, len(self.q)
         for step in range(length - 1, -1, -1):
             q, visits, ceiling = self.q[step], self.visits[step], table.ceiling[step]

@@ -31,11 +31,13 @@ class Reinforce(NamedTuple):
 
     @staticmethod
     def start(world: World, random: np.random.Generator, *, lr: float = 1.0) -> "Reinforce":
+        """A learner that acts uniformly; `lr` is its step in the logits."""
         table, lr = Table.of(world), check_number("lr", lr, 0, 1e6)
         baseline, visits = np.zeros((2, world.horizon, world.mdp.n_states))
         return Reinforce(table, lr, np.zeros_like(table.policy), baseline, visits, np.zeros(1))
 
     def learn(self, trail: Trail, length: int) -> None:
+        """Push each action of an episode by its credit."""
         table, to_go = self.table, 0.0
         for step in range(length - 1, -1, -1):
             state, logits, policy = trail.states[step], self.logits[step], table.policy[step]

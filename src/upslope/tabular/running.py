@@ -1,7 +1,7 @@
 """One learner's run on one seed: the exact regret of each episode's policy."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba.extending import overload
@@ -76,7 +76,7 @@ def _learn(self: Any, trail: Trail, length: int) -> None:
     self.learn(trail, length)
 
 
-@overload(_learn, strict=False, jit_options=OPTIONS)
+@overload(_learn, strict=False, jit_options=cast(Any, OPTIONS))
 def _compile_learn(self: Any, trail: Trail, length: int) -> Any:
     # Choosing the method by type lets Numba cache `_run` on disk; passing a function would not.
     return self.instance_class.learn

@@ -30,6 +30,7 @@ class Table(NamedTuple):
 
     @staticmethod
     def of(world: World) -> "Table":
+        """What a learner may know of this world."""
         low, high = world.reward_range
         steps_left = np.cumsum(world.gamma ** np.arange(world.horizon))[::-1]
         layout = world.mdp.rows.first_pair, world.mdp.terminal, world.gamma

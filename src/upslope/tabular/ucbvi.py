@@ -30,12 +30,14 @@ class Ucbvi(NamedTuple):
 
     @staticmethod
     def start(world: World, random: np.random.Generator, *, bonus: float = 0.5) -> "Ucbvi":
+        """A learner that has seen nothing; `bonus` scales its optimism."""
         rows = world.mdp.rows
         arrays = np.zeros(1), np.zeros(rows.n_pairs), np.zeros((2, rows.n_states))
         bonus = check_number("bonus", bonus, 0)
         return Ucbvi(Table.of(world), Experience.none(world), bonus, *arrays)
 
     def learn(self, trail: Trail, length: int) -> None:
+        """Count an episode, and plan optimistically from the last step back."""
         table, seen, values, horizon = self.table, self.seen, self.values, len(self.table.policy)
         record(seen, trail, length)
         self.episodes[0] += 1

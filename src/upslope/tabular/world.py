@@ -44,6 +44,7 @@ class Trail(NamedTuple):
 
     @staticmethod
     def empty(horizon: int, *episodes: int) -> "Trail":
+        """Zeros for one episode, or for this many."""
         steps = (*episodes, horizon)
         states = np.zeros((*episodes, horizon + 1), np.uint32)
         return Trail(states, np.zeros(steps, np.uint32), np.zeros(steps))
