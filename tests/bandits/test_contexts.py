@@ -1,5 +1,6 @@
 """Models of contexts against batch solutions, and learning from raw contexts."""
 
+import json
 import math
 
 import numpy as np
@@ -97,6 +98,12 @@ def test_strings_missing_values_and_late_fields_are_features(rule):
     assert accuracy(bandit, cases(500)) > 0.95
 
 
+def test_a_column_of_tiny_probabilities_does_not_stop_learning():
+    rows = np.random.default_rng(0).normal(size=(500, 2))
+    cases = [([x, math.exp(-700 + 100 * min(y, 1) ** 3) + (y > 1)], int(x > 0)) for x, y in rows]
+    assert accuracy(Bandit([0, 1], "linucb", seed=0), cases) > 0.85
+
+
 def test_the_default_learns_what_a_linear_rule_cannot():
     rows = np.random.default_rng(0).normal(size=(800, 4))
     cases = [(row, int(row[0] * row[1] > 0)) for row in rows]
@@ -154,6 +161,9 @@ def test_a_context_changed_in_place_is_the_same_as_fresh_ones():
     [
         ("auto", [1.0, math.inf], "'1' is inf"),
         ("auto", {"a": -math.inf}, "'a' is -inf"),
+        ("auto", [1, 10**400], "'1' is inf"),
+        ("auto", {"a": 10**400}, "'a' is inf"),
+        ("auto", json.loads("[" * 40 + "]" * 40), "nested more than"),
         ("auto", {"when": object()}, "'when' is a object"),
         ("auto", [1.0, 2.0, 3.0], "earlier ones had 2"),
         ("auto", dict.fromkeys(range(5000), 1.0), "4,096 columns"),

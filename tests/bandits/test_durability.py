@@ -40,7 +40,8 @@ def visits(bandits, steps, with_context):
     for step, (x, y) in enumerate(rows):
         bandit = bandits(step)
         context = {"x": x, "side": "left" if y < 0 else "right", "gap": None}
-        made.append(bandit.choose(context if with_context else None))
+        offer = ["a", "c"] if step > 30 and step % 3 == 0 else None
+        made.append(bandit.choose(context if with_context else None, arms=offer))
         if step:
             bandit.reward(made[-2].id, rows[step - 1][0] * (made[-2].arm == "a"))
         if step == 30:

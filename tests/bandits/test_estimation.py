@@ -60,6 +60,43 @@ def test_intervals_cover_on_a_confounded_log(scale):
         assert 0.92 <= coverage <= (0.98 if scale == 1 else 1)
 
 
+def test_intervals_cover_where_the_heaviest_rows_are_often_absent():
+    covered = []
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        x = random.random(1000)
+        chance = np.maximum(0.9 * x**2, 0.002)
+        is_a = random.random(1000) < chance
+        columns = np.where(is_a, "a", "b"), random.random(1000) > x, abs(1 - is_a - chance)
+        found = estimate(dict(zip(COLUMNS, columns, strict=True)), *COLUMNS, "a")
+        covered += [] if found.value is None else [covers(found, 0.5)]
+    assert len(covered) > 150
+    assert np.mean(covered) > 0.92
+
+
+def test_each_offer_counts_by_its_rows(tmp_path):
+    bandit = Bandit(["a", "b"], seed=0, epsilon=0.2, path=tmp_path / "b.db")
+    for step in range(400):
+        decision = bandit.choose(arms=["a"] if step % 2 else None)
+        bandit.reward(decision.id, decision.arm == "b")
+    assert estimate(bandit).value == pytest.approx((0 + 0.5) / 2, abs=0.02)
+
+
+def test_keys_of_a_files_contexts_can_be_left_out(tmp_path):
+    bandit, seen = Bandit(["a"], path=tmp_path / "b.db"), set()
+    run(bandit, 12, lambda *_: 1, lambda: {"x": 1, "y": 2, "z": 3})
+    estimate(bandit, policy=lambda known: seen.update(known) or "a", context=["x", "y"], ignore="y")
+    assert seen == {"x"}
+
+
+def test_a_log_as_a_spreadsheet_saves_it(tmp_path):
+    rows = ["Café;Yes;0,5", ";;", "Café;no;0,5", "茶;no;0,5", "茶;NO;0,5"] * 20
+    text = "\r\n".join(["Offers;;", "Arm;Reward ;CHANCE", *rows])
+    (tmp_path / "log.csv").write_text(text, "utf-8-sig")
+    found = estimate(tmp_path / "log.csv", *COLUMNS, "Cafe\u0301")
+    assert (found.rows, found.estimators["ips"].value) == (80, pytest.approx(0.5))
+
+
 def test_intervals_cover_on_the_default_rules_own_log(tmp_path):
     random, means, results = np.random.default_rng(0), {"a": 0.4, "b": 0.5, "c": 0.6}, []
     for seed in range(20):

@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -92,6 +94,36 @@ def test_quick_clicks_do_not_flatter_an_arm_before_silences_expire(make, clock):
     arm = bandit.status().arms["a"]
     assert arm.estimate == pytest.approx(0.1)
     assert arm.interval.low < 0.1
+
+
+@pytest.mark.parametrize(
+    ("rule", "context"), [("auto", None), ("thompson", None), ("auto", [1.0]), ("linucb", [1.0])]
+)
+def test_quick_clicks_do_not_hand_a_new_arm_all_the_traffic(clock, rule, context):
+    random, chosen = np.random.default_rng(0), []
+    bandit = Bandit(["good", "poor"], rule, seed=0, expire_after=600)
+    for step in range(1800):
+        clock[0] += 1
+        if step == 1200:
+            bandit.add_arm("new")
+        chosen.append((decision := bandit.choose(context)).arm)
+        if random.random() < (0.3 if decision.arm == "good" else 0.05):
+            bandit.reward(decision.id, 1)
+    assert chosen[:600].count("good") > 420  # before any silence has expired
+    assert chosen.count("new") < 150
+
+
+def test_a_reward_may_be_a_decimal(make):
+    bandit = make(["a"])
+    bandit.reward(bandit.choose().id, Decimal("9.99"))
+    assert bandit.status().arms["a"].estimate == 9.99
+
+
+def test_only_a_durable_bandit_can_be_sent_to_another_process(tmp_path):
+    bandit = Bandit(["a"], path=tmp_path / "b.db")
+    assert [pickle.loads(pickle.dumps(bandit)).choose().id for _ in range(2)] == [1, 2]
+    with pytest.raises(TypeError, match="make it with a path"):
+        pickle.dumps(Bandit(["a"]))
 
 
 @pytest.mark.parametrize("rule", ["auto", "ucb", "thompson"])

@@ -1,6 +1,7 @@
 """The compiled rules against closed forms, and one suite that every rule passes."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import stats
 from scipy.special import rel_entr
 
 from upslope import Bandit, InputError
-from upslope.bandits import rules, tallies, tiers
+from upslope.bandits import draws, rules, tallies, tiers
 from upslope.bandits.rules import RULES
 
 WITH_PROBABILITY = [name for name, rule in RULES.items() if rule.knows_probability]
@@ -39,6 +40,36 @@ def play(bandit, pay, steps):
         bandit.reward(decision.id, pay(decision.arm))
         chosen.append(decision.arm)
     return chosen
+
+
+@pytest.mark.parametrize("shape", [None, 1.0, 1.7, 40.0])
+def test_draws_follow_their_distributions(shape):
+    draw, arguments = (draws.normal, []) if shape is None else (draws.gamma, [shape])
+    with np.errstate(over="ignore"):
+        sample = np.array([draw(*arguments, draws.key_for(1, id))[0] for id in range(40_000)])
+    truth = stats.norm() if shape is None else stats.gamma(shape)
+    assert stats.kstest(sample, truth.cdf).pvalue > 0.01
+    assert 6 < (sample > truth.isf(4e-4)).sum() < 30
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("options", [{}, {"half_life": 7, "epsilon": 0.1, "expire_after": 1e6}])
+def test_python_and_compiled_rules_give_the_same_bits(monkeypatch, rule, options):
+    def history(budget):
+        monkeypatch.setattr(tiers, "run", tiers.Tiered(budget))
+        bandit, random = Bandit(range(4), rule, seed=1, **options), np.random.default_rng(0)
+        made = [bandit.choose()]
+        for step in range(150):
+            made.append(bandit.choose())
+            bandit.reward(made[-2].id, random.random() if step > 100 else random.random() < 0.4)
+        return made, bandit.status()
+
+    assert history(math.inf) == history(0) == history(500)
+
+
+@pytest.mark.parametrize("module", tiers.MODULES)
+def test_an_edit_to_the_rules_makes_their_cache_stale(module):
+    assert "upslope.core.compiling" in Path(module.__file__).read_text("utf-8")
 
 
 @given(st.floats(0, 0.99), st.floats(1e-4, 0.1))
@@ -81,6 +112,15 @@ def test_exp3_weighs_a_loss_by_the_probability_at_decision_time():
     decision = bandit.choose()
     expected = (weight if decision.arm == late.arm else 1) / (1 + weight)
     assert decision.probability == pytest.approx(expected)
+
+
+def test_exp3_does_not_favour_an_arm_for_being_seldom_on_offer():
+    random, bandit, rare = np.random.default_rng(0), Bandit(range(3), "exp3", seed=0), 0
+    for step in range(5000):
+        decision = bandit.choose(arms=[0, 1] if step % 5 else None)
+        bandit.reward(decision.id, random.random() < (0.6, 0.4, 0.2)[decision.arm])
+        rare += decision.arm == 2
+    assert rare < 150
 
 
 def test_exp3_keeps_a_distribution_for_a_million_rounds():

@@ -1,9 +1,12 @@
+import re
 import subprocess
 import sys
 
 import pytest
 
 from upslope import Bandit
+from upslope.bandits.rules import RULES
+from upslope.bandits.simulation import PLAIN_RULES
 
 
 @pytest.fixture
@@ -25,6 +28,16 @@ def test_a_decision_from_choice_to_status(cli, lunch):
     assert status["arms"][decision["arm"]]["estimate"] == -2.5
     assert status["arms"]["noodles"]["retired"]
     assert "$rice$" in lunch.with_suffix(".svg").read_text()
+
+
+def test_new_takes_over_the_empty_file_of_one_that_was_killed(cli, tmp_path):
+    (tmp_path / "b.db").touch()
+    assert cli("bandit", "new", tmp_path / "b.db", "--arms", "a,b").status == 0
+
+
+def test_the_help_names_every_rule(cli):
+    for command, names in (("new", RULES), ("simulate", PLAIN_RULES)):
+        assert set(names) <= set(re.findall(r"[\w-]+", cli("bandit", command, "--help").out))
 
 
 def test_arms_named_by_numbers_in_python(cli, tmp_path):
@@ -81,7 +94,7 @@ def test_estimate(cli, tmp_path, probability):
     assert cheapest["value"] == pytest.approx(4, abs=0.05)
 
 
-def test_a_live_decision_does_not_load_the_table_reader(lunch):
+def test_a_live_decision_loads_no_heavy_library(lunch):
     script = "import sys, upslope; upslope.Bandit.open(sys.argv[1]).choose(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, lunch], text=True).split()
-    assert not {"polars", "matplotlib", "jax"} & set(loaded)
+    assert not {"numba", "polars", "matplotlib", "jax"} & set(loaded)

@@ -2,6 +2,7 @@ import copy
 import math
 import sys
 from abc import ABCMeta
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,6 +54,32 @@ def test_a_few_messages_are_enough(spam_filter):
     assert spam_filter.predict_one("Call 0900 654321 for a free prize") == "spam"
     assert spam_filter.predict_one("Lunch at six?") == "ham"
     assert spam_filter.predict_proba_one("hi") == spam_filter.predict_proba_one({"text": "hi"})
+
+
+def test_a_text_is_its_dict_also_once_there_are_columns():
+    model = OnlineClassifier()
+    mistakes(model, mixed_cases(50), last=1)
+    assert model.predict_proba_one("hi") == model.predict_proba_one({"text": "hi"})
+
+
+def test_threads_predict_side_by_side(spam_filter):
+    texts = [f"{text} {step}" * 200 for step in range(40) for text in MESSAGES]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(spam_filter.predict_proba_one, texts))
+    assert found == list(map(spam_filter.predict_proba_one, texts))
+
+
+def test_a_huge_text_is_refused(spam_filter):
+    with pytest.raises(InputError, match="limit is 10,000,000"):
+        spam_filter.learn_one("a" * (hashing.MOST_CHARACTERS + 1), "spam")
+
+
+@pytest.mark.parametrize("kept", [0, 5, 100, -1])
+def test_a_file_that_is_cut_short_is_refused(spam_filter, tmp_path, kept):
+    spam_filter.save(path := tmp_path / "model")
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match="damaged"):
+        OnlineClassifier.load(path)
 
 
 def test_the_first_predictions():

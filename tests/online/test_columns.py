@@ -26,6 +26,17 @@ def test_examples_are_flattened_without_their_missing_values():
     assert clean(raw) == {"a": 1, "4": "x", "d.e": 1, "d.f.0": 2, "d.f.1": "y"}
 
 
+def test_masked_numbers_are_missing():
+    assert clean(np.ma.masked_equal([1, -999], -999)) == pytest.approx([1, math.nan], nan_ok=True)
+
+
+def test_true_and_false_are_numbers_in_any_case():
+    assert fields_of(paid=["TRUE", "false", ""], x=[1, 2, 3])[:2] == [
+        {"paid": 1, "x": 1},
+        {"paid": 0, "x": 2},
+    ]
+
+
 def test_fields_are_matched_by_name_and_arrays_by_position():
     columns = Columns()
     columns.admit(np.zeros(2))

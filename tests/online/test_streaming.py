@@ -42,6 +42,22 @@ def test_two_halves_through_a_saved_model_are_one_stream(tmp_path):
     assert second.model.classes == whole.model.classes
 
 
+def test_a_model_carries_on_from_a_file_that_is_spelled_otherwise(tmp_path):
+    table = numbers(300).with_columns(y=pl.col("y") == 1, code=pl.Series(["x"] * 190 + ["7"] * 110))
+    second = table[200:].rename(str.upper).with_columns(pl.col("Y").cast(str).str.to_uppercase())
+    second.write_csv(tmp_path / "second.csv")
+    first = stream(table[:200], "y")
+    rest = stream(tmp_path / "second.csv", "y", model=first.model)
+    assert first.loss + rest.loss == pytest.approx(stream(table, "y").loss)
+
+
+@pytest.mark.parametrize(("known", "typed"), [("spam", "Spam"), ("1", "1.0")])
+def test_a_known_class_typed_in_another_way_is_refused(known, typed):
+    model = stream({"x": [1, 2], "y": [known, "ham"]}, "y").model
+    with pytest.raises(InputError, match=f"the model has '{known}'"):
+        stream({"x": [1], "y": [typed]}, "y", model=model)
+
+
 def test_the_best_in_hindsight_is_the_batch_solution(monkeypatch):
     monkeypatch.setattr(hindsight, "BATCH_ROWS", 16)
     random = np.random.default_rng(0)

@@ -5,19 +5,16 @@ both in standard deviations of reward.
 """
 
 import math
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import fields
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from upslope.bandits.gaussian import GaussianModel
 from upslope.bandits.history import History
 from upslope.bandits.linear import LinearModel
+from upslope.online.blas import one_blas_thread
 from upslope.online.cleaning import Example
 from upslope.online.recent import RecentRows
 from upslope.online.scaling import feature_ids
@@ -137,7 +134,7 @@ class Predictor:
             np.split(np.argsort(arms, kind="stable"), ends[:-1]),
             has_grown,
         )
-        with _one_blas_thread():
+        with one_blas_thread():
             self._model = self._kind.fit(history, self._model)  # type: ignore[arg-type]
         self.refits += 1
 
@@ -154,15 +151,3 @@ class Predictor:
         self._centre, self._unit, self._tuned_count, self.refits = header["fit"]
         if self.refits:
             self._model = self._kind(*(arrays[field.name] for field in fields(self._kind)))
-
-
-_thread_pools = cache(ThreadpoolController)
-_LIMITING = threading.Lock()  # limits that overlapped would not be restored
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """On a busy machine, BLAS's threads wait for each other so long that a fit takes 20 times as
-    long. On an idle one they gain little at these sizes."""
-    with _LIMITING, _thread_pools().limit(limits=1, user_api="blas"):
-        yield

@@ -74,14 +74,14 @@ def _normal_tail(key: Key) -> tuple[float, Key]:
 def gamma(shape: float, key: Key) -> tuple[float, Key]:
     """Marsaglia and Tsang's method (2000), for a shape of at least 1."""
     mode = shape - 1 / 3
-    step = 1 / math.sqrt(9 * mode)
+    scale = math.sqrt(mode)
     while True:
         x, key = normal(key)
         u, key = uniform(key)
-        root = 1 + step * x
-        cube, square = root * root * root, x * x
-        # Rejection is less likely than x⁴ / (108 mode min(root, 1)), which spares the logarithms.
-        if u * 108 * mode * min(root, 1.0) > square * square:
-            return mode * cube, key
-        if root > 0 and math.log(1 - u) < square / 2 + mode * (1 - cube + math.log(cube)):
-            return mode * cube, key
+        root, square = scale + x * (1 / 3), x * x
+        draw = root * root * root / scale
+        # Rejection is less likely than x⁴ / (108 scale min(root, scale)), so logarithms are rare.
+        if u * 108 * scale * min(root, scale) > square * square:
+            return draw, key
+        if root > 0 and math.log(1 - u) < square / 2 + mode - draw + mode * math.log(draw / mode):
+            return draw, key

@@ -98,6 +98,14 @@ class Terms(NamedTuple):
             "doubly_robust": self._estimator(robust),
         }
 
+    @property
+    def _unseen(self) -> float:
+        """The weights' shortfall from 1, less what chance commonly explains. It belongs to rare
+        rows of great weight that the log happens to lack, whose rewards could be anything."""
+        mass = self.weights + self.uncovered
+        mean = float(self.shares @ mass)
+        return max(1 - mean - math.sqrt(self.shares**2 @ (mass - mean) ** 2) / 2, 0.0)
+
     def _estimator(self, scores: np.ndarray) -> Estimator:
         """The mean of the rows' scores, with a score interval like Wilson's.
 
@@ -114,9 +122,10 @@ class Terms(NamedTuple):
         quantile = student_quantile(rows, 1 - risk / 2)
         unknown = float(self.shares @ self.uncovered) * (high - low)
         ends = []
-        for side in (-1, 1):
+        for side, extreme in ((-1, low), (1, high)):
             skew = quantile**2 * max(side * (low + high - 2 * value), 0) / (2 * rows)
             margin = skew + math.sqrt(skew**2 + quantile**2 * variance) + unknown
+            margin += self._unseen * max(side * (extreme - value), 0)
             ends.append(value + side * margin)
         if is_yes_or_no:
             value, *ends = np.clip([value, *ends], 0, 1).tolist()

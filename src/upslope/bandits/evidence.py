@@ -17,7 +17,8 @@ PRIOR_MEANS = np.log([0.3, 0.5, 0.1, 0.3, 1.5, 1.0])
 PRIOR_SPREADS = np.array([1.0, 1.0, 2.0, 1.5, 0.3, 0.4])
 # Noise never vanishes: repeated rows would otherwise teach the model to interpolate.
 LEAST_NOISE, NUGGET = 0.03, 0.06
-STEPS = 8
+STEPS = 4
+"""Each fit starts from the last one's parameters, so more steps gain nothing."""
 
 
 def prior(values: np.ndarray, features: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -40,21 +40,31 @@ class _Mark(NamedTuple):
 
 
 class FileLedger:
-    """`with ledger as learner` is one transaction, on disk by the time that it ends."""
+    """`with ledger.transaction` brings the learner up to date, and is on disk when it ends."""
 
     def __init__(self, path: Path) -> None:
+        self._open: database.Connection | None = None
         self.path = path.absolute()
         with database.reporting(self.path), closing(database.connect(self.path)) as connection:
             self.first_arms, self.settings = database.first_arms_and_settings(connection, self.path)
         self._lock = threading.Lock()
-        self._open: database.Connection | None = None
         self._snapshots = Snapshots(self.settings)
-        self._learner = Learner(self.first_arms, self.settings)
+        self.learner = Learner(self.first_arms, self.settings)
         self._last: _Mark | None = None
         """The learner's last event; None if it must be rebuilt from the file."""
         pause_around_forks(self)
 
-    def __enter__(self) -> Learner:
+    def __del__(self) -> None:
+        # A connection refers to itself, and would stay open until a collection or cross a fork.
+        if self._open is not None:
+            self._open.close()
+
+    @property
+    def transaction(self) -> Self:
+        """The ledger is its own."""
+        return self
+
+    def __enter__(self) -> None:
         self._lock.acquire()
         try:
             self._begin()
@@ -63,7 +73,6 @@ class FileLedger:
         except BaseException as error:
             self._finish(error, keep=False)
             raise
-        return self._learner
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # Bad input is refused before it changes anything, so the expiries can stand.
@@ -71,7 +80,7 @@ class FileLedger:
 
     def record(self, choice: Choice, context: Example | None) -> None:
         """Log the learner's latest choice."""
-        learner, (arm, chance, *_), now = self._learner, choice, time.time()
+        learner, (arm, chance, *_), now = self.learner, choice, time.time()
         is_known = learner.rule.knows_probability
         chances = (chance, json.dumps(learner.chances(choice))) if is_known else (None, None)
         self._connection.execute(
@@ -83,16 +92,16 @@ class FileLedger:
 
     def reward(self, decision: int, reward: float, expired: bool = False) -> None:
         """Settle a decision, and teach the learner."""
-        is_known, now = 1 <= decision <= self._learner.decisions, time.time()
+        is_known, now = 1 <= decision <= self.learner.decisions, time.time()
         if not (stored := is_known and self._connection.execute(_WAITING, (decision,)).fetchone()):
-            raise not_waiting(decision, self._learner)
+            raise not_waiting(decision, self.learner)
         choice = self._choice(*stored)
         self._connection.execute(
             "UPDATE decisions SET reward = ?, reward_time = ?, expired = ? WHERE id = ?",
             (reward, now, expired, decision),
         )
         self._add_event("reward", decision, now)
-        self._learner.learn(decision, choice, reward)
+        self.learner.learn(decision, choice, reward)
 
     def record_arm(self, kind: str, name: Arm) -> None:
         """Log that the learner's arms changed; `kind` is "add" or "retire"."""
@@ -138,7 +147,7 @@ class FileLedger:
                 if isinstance(error, sqlite3.Error):
                     raise error
                 if keep and last is not None and not self._connection.is_read_only:
-                    self._snapshots.write_if_due(self._connection, last.number, self._learner)
+                    self._snapshots.write_if_due(self._connection, last.number, self.learner)
                     self._connection.execute("COMMIT")
                     self._last = last
         finally:
@@ -180,9 +189,9 @@ class FileLedger:
                     return
                 number = self._last.number
         if found := self._snapshots.load(self._connection, after=number):
-            number, self._learner = found
+            number, self.learner = found
         elif not number:
-            self._learner = Learner(self.first_arms, self.settings)
+            self.learner = Learner(self.first_arms, self.settings)
         self._last = _Mark(number, None)
         for event, when, *details in self._connection.execute(_EVENTS_FROM, (number,)):
             if event > number:
@@ -193,7 +202,7 @@ class FileLedger:
         self, event: int, kind: str, name: str, decision: int, reward: float, *stored: Any
     ) -> None:
         """Apply an event that another process, or an earlier one, added."""
-        learner = self._learner
+        learner = self.learner
         if self._last is None or event != self._last.number + 1:
             raise database.damaged(self.path, f"the event before number {event} is missing")
         try:
@@ -211,14 +220,14 @@ class FileLedger:
 
     def _choice(self, arm: int, chance: float | None, context: str | None, chances: str) -> Choice:
         absent = None
-        if self._learner.needs_offers:
+        if self.learner.needs_offers:
             absent = np.flatnonzero([chance is None for chance in json.loads(chances)])
-        row = self._learner.row(database.parse_context(context))
+        row = self.learner.row(database.parse_context(context))
         return self._checked_position(arm), chance or 1.0, row, absent
 
     def _checked_position(self, arm: int) -> int:
         """Compiled code does not check its indices."""
-        if arm not in range(len(self._learner.names)):
+        if arm not in range(len(self.learner.names)):
             raise database.damaged(self.path, f"there is no arm at position {arm}")
         return arm
 

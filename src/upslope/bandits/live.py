@@ -124,7 +124,8 @@ class Bandit:
     @property
     def arms(self) -> list[Arm]:
         """The arms that are not retired."""
-        with self._ledger as learner:
+        with self._ledger.transaction:
+            learner = self._ledger.learner
             return [learner.names[arm] for arm in np.flatnonzero(learner.arms[tallies.ALLOWED])]
 
     def choose(self, context: Any = None, *, arms: Iterable[Arm] | None = None) -> Decision:
@@ -141,13 +142,14 @@ class Bandit:
             InputError: The context cannot be read, the rule takes none, or an arm is unknown.
         """
         example = None if context is None else clean(context)
-        with self._ledger as learner:
+        with self._ledger.transaction:
             if arms is None:
-                return self._decide(learner, example)
-            with learner.limited_to(arms):
-                return self._decide(learner, example)
+                return self._decide(example)
+            with self._ledger.learner.limited_to(arms):
+                return self._decide(example)
 
-    def _decide(self, learner: Learner, context: Example | None) -> Decision:
+    def _decide(self, context: Example | None) -> Decision:
+        learner = self._ledger.learner
         choice = learner.choose(context)
         self._ledger.record(choice, context)
         chance = choice[1] if learner.rule.knows_probability else None
@@ -169,7 +171,7 @@ class Bandit:
             id = check_count("id", int(id) if isinstance(id, str) and id.isdecimal() else id)
         if type(value) not in _PLAIN_NUMBERS or not self._low <= value <= self._high:
             value = self._checked_reward(bool(value) if isinstance(value, np.bool_) else value)
-        with self._ledger:
+        with self._ledger.transaction:
             self._ledger.reward(id, float(value))
 
     def _checked_reward(self, value: object) -> float:
@@ -192,8 +194,8 @@ class Bandit:
         Raises:
             InputError: An arm in use has that name.
         """
-        with self._ledger as learner:
-            learner.add_arm(arm := checked_arm(name))
+        with self._ledger.transaction:
+            self._ledger.learner.add_arm(arm := checked_arm(name))
             self._ledger.record_arm("add", arm)
 
     def retire_arm(self, name: Arm) -> None:
@@ -205,8 +207,8 @@ class Bandit:
         Raises:
             InputError: There is no such arm, or it is the only one in use.
         """
-        with self._ledger as learner:
-            learner.retire_arm(arm := checked_arm(name))
+        with self._ledger.transaction:
+            self._ledger.learner.retire_arm(arm := checked_arm(name))
             self._ledger.record_arm("retire", arm)
 
     def status(self) -> Status:
@@ -215,8 +217,8 @@ class Bandit:
         Returns:
             Each arm's estimate, with intervals that hold however often one looks.
         """
-        with self._ledger as learner:
-            return status_of(learner)
+        with self._ledger.transaction:
+            return status_of(self._ledger.learner)
 
     def close(self) -> None:
         """Release the file. Nothing is lost without this, and a later call opens it again."""

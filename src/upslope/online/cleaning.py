@@ -1,6 +1,7 @@
 """Checking a raw example: a dict or an array of numbers, strings and missing values."""
 
 import math
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -16,7 +17,7 @@ LARGEST = 1e100  # sums of squares stay finite
 MOST_COLUMNS = 4096
 MOST_CLASSES = 1000
 DEEPEST = 32
-_PLAIN_NUMBERS = frozenset({float, int})
+_PLAIN_NUMBERS, _STRINGS = frozenset({float, int}), frozenset({str})
 
 
 def clean(raw: Any) -> Example:
@@ -24,9 +25,17 @@ def clean(raw: Any) -> Example:
     if type(raw) is dict and _is_flat_and_numeric(raw):
         return raw.copy()
     if isinstance(raw, np.ndarray) and raw.dtype.kind in "fiub":
-        return _vector(raw)
-    if isinstance(raw, list | tuple) and all(type(x) is float or type(x) is int for x in raw):
-        return _vector([x if abs(x) <= LARGEST else _number(str(i), x) for i, x in enumerate(raw)])
+        _check_length(raw.size)
+        vector = raw.astype(np.float64)
+        if type(vector) is not np.ndarray:  # a masked array, or a matrix
+            vector = np.asarray(np.ma.filled(vector, math.nan))
+        vector = vector.ravel()
+        _check_numbers(vector.tolist())
+        return vector
+    if isinstance(raw, list | tuple) and _PLAIN_NUMBERS.issuperset(map(type, raw)):
+        _check_length(len(raw))
+        _check_numbers(raw)
+        return np.array(raw, np.float64)
     fields: Fields = {}
     _flatten(raw, "", fields, DEEPEST)
     return fields
@@ -34,24 +43,29 @@ def clean(raw: Any) -> Example:
 
 def _is_flat_and_numeric(raw: dict[Any, Any]) -> bool:
     """The usual dict, told without a loop in Python."""
+    return (
+        _PLAIN_NUMBERS.issuperset(map(type, raw.values()))
+        and _STRINGS.issuperset(map(type, raw))
+        and _are_small(raw.values())
+    )
+
+
+def _are_small(numbers: Iterable[float]) -> bool:
     try:
-        "".join(raw)
-        values = raw.values()
-        return _PLAIN_NUMBERS.issuperset(map(type, values)) and math.hypot(*values) <= LARGEST
-    except (TypeError, OverflowError):  # a key is no string, or a number is no float
+        return math.hypot(*numbers) <= LARGEST
+    except OverflowError:
         return False
 
 
-def _vector(raw: np.ndarray | list[float]) -> np.ndarray:
-    if (size := len(raw) if isinstance(raw, list) else raw.size) > MOST_COLUMNS:
-        raise InputError(f"An array has at most {MOST_COLUMNS:,} numbers, not {size:,}.")
-    if type(raw) is np.ma.MaskedArray:
-        raw = raw.astype(np.float64).filled(math.nan)
-    vector = np.array(raw, np.float64).ravel()
-    if not np.vdot(vector, vector) <= LARGEST * LARGEST:
-        for position in np.flatnonzero(np.abs(vector) > LARGEST)[:1]:
-            _number(str(position), vector[position])
-    return vector
+def _check_length(length: int) -> None:
+    if length > MOST_COLUMNS:
+        raise InputError(f"An array has at most {MOST_COLUMNS:,} numbers, not {length:,}.")
+
+
+def _check_numbers(numbers: Sequence[float]) -> None:
+    if not _are_small(numbers):
+        for position, number in enumerate(numbers):
+            _number(str(position), number)
 
 
 def _flatten(value: Any, name: str, fields: Fields, depth: int) -> None:

@@ -13,6 +13,7 @@ import scipy.special
 
 from upslope.core.errors import InputError
 from upslope.core.result import Progress
+from upslope.online.blas import one_blas_thread
 from upslope.online.hashing import SLOT_BITS, Sparse
 
 BATCH_ROWS = 10_000
@@ -37,7 +38,7 @@ def best_in_hindsight(
     examples: Iterable[tuple[Sparse, int]], classes: int, l2: float, progress: Progress
 ) -> Hindsight:
     """Softmax regression by L-BFGS. The features wait on disk, so memory stays bounded."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, one_blas_thread():
         batches, used = _spool(iter(examples), Path(folder))
         # Slots that never occur get no weight.
         columns, width = (np.cumsum(used) - 1).astype(np.int32), int(used.sum())
