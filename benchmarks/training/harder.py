@@ -16,7 +16,7 @@ TASKS = {
     "Hopper-v5": (1_000_000, 3),
     "HalfCheetah-v5": (1_000_000, 3),
     "SpaceInvaders-MinAtar": (10_000_000, 1),
-    "ALE/SpaceInvaders-v5": (1_200_000, 1),
+    "ALE/SpaceInvaders-v5": (1_500_000, 1),
 }
 """Steps and seeds."""
 
@@ -40,4 +40,7 @@ if __name__ == "__main__":
             print(f"{run}\nlatest training episodes: {run.history[-1].mean_return:.5g}", flush=True)
         if name.startswith("ALE/"):
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            print(f"peak memory: {peak:.0f} MB; random play: {random_score(name):.0f}")
+            random = random_score(name)
+            behind = [row for row in run.history if not row.mean_return >= 2 * random]
+            print(f"peak memory: {peak:.0f} MB; random play: {random:.0f}")
+            print(f"training games were last below twice that after {behind[-1].seconds:.0f} s")

@@ -244,7 +244,7 @@ def _leader(arms: np.ndarray) -> tuple[np.uint64, bool]:
         second = max(second, min(score, best))
         if score > best:
             leader, best = arm, score
-    return np.uint64(leader), second == best  # Numba checks a signed index for wrapping around
+    return np.uint64(leader), second == best
 
 
 def _normalise(arms: np.ndarray) -> None:

@@ -39,6 +39,9 @@ import numpy as np
     UNTRIED,  # 1 while some arm may have no WEIGHT
 ) = range(11)
 
+Position = int | np.uint64
+"""An arm's column. Numba checks a signed index for wrapping around, which takes time."""
+
 
 def new_tallies(
     count: int, reward_range: tuple[float, float], epsilon: float, half_life: float | None
@@ -60,7 +63,7 @@ def with_new_arm(arms: np.ndarray, common: np.ndarray) -> np.ndarray:
     return np.hstack([arms, column])
 
 
-def count_decision(arms: np.ndarray, common: np.ndarray, arm: int) -> None:
+def count_decision(arms: np.ndarray, common: np.ndarray, arm: Position) -> None:
     """Note that the arm was chosen, and forget a little if there is a half-life."""
     decay = common[DECAY]
     if decay < 1:
@@ -76,7 +79,7 @@ def count_decision(arms: np.ndarray, common: np.ndarray, arm: int) -> None:
 
 
 def count_reward(
-    arms: np.ndarray, common: np.ndarray, arm: int, reward: float, chance: float, age: int
+    arms: np.ndarray, common: np.ndarray, arm: Position, reward: float, chance: float, age: int
 ) -> float:
     """Take the reward of a decision made with `chance`, `age` decisions before the latest.
 
@@ -101,7 +104,9 @@ def count_silences(arms: np.ndarray, common: np.ndarray, silence: float) -> None
             _absorb(arms, common, arm, silence, waiting)
 
 
-def _absorb(arms: np.ndarray, common: np.ndarray, arm: int, reward: float, weight: float) -> None:
+def _absorb(
+    arms: np.ndarray, common: np.ndarray, arm: Position, reward: float, weight: float
+) -> None:
     """Welford's update, with weights."""
     common[LEAST_SEEN] = min(common[LEAST_SEEN], reward)
     common[MOST_SEEN] = max(common[MOST_SEEN], reward)
