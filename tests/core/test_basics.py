@@ -38,3 +38,12 @@ def test_numba_num_threads_limits_kernels_only(monkeypatch):
     assert kernel_threads() == usable
     monkeypatch.setenv("NUMBA_NUM_THREADS", "123")
     assert (kernel_threads(), cores()) == (123, usable)
+
+
+def test_the_cores_can_be_lowered_and_not_raised(monkeypatch):
+    monkeypatch.delenv("UPSLOPE_CORES", raising=False)
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    for asked, counted in [("", 8), ("3", 3), ("64", 8), ("0", 1)]:
+        monkeypatch.setenv("UPSLOPE_CORES", asked)
+        assert cores() == kernel_threads() == counted

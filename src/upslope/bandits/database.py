@@ -19,6 +19,7 @@ import numpy as np
 from upslope.bandits.learner import Arm
 from upslope.bandits.settings import Settings
 from upslope.core.errors import InputError, UpslopeError
+from upslope.core.versions import check_version
 from upslope.online.cleaning import Example
 
 APPLICATION_ID = int.from_bytes(b"UpBa")
@@ -224,8 +225,4 @@ def _pragma(connection: sqlite3.Connection, name: str) -> int:
 def _check_format(connection: sqlite3.Connection, path: Path) -> None:
     if _pragma(connection, "application_id") != APPLICATION_ID:
         raise InputError(f"{path} is not an Upslope bandit.")
-    if (version := _pragma(connection, "user_version")) > VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this Upslope reads up to {VERSION}; "
-            "upgrade Upslope."
-        )
+    check_version(path, _pragma(connection, "user_version"), VERSION)

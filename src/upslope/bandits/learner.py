@@ -27,7 +27,7 @@ def checked_arm(arm: object) -> Arm:
         return arm
     if isinstance(arm, str) and arm.strip():
         return str(arm)
-    if isinstance(arm, Real) and -LARGEST <= arm <= LARGEST:
+    if isinstance(arm, Real) and -LARGEST <= arm <= LARGEST:  # type: ignore[operator]
         return int(arm) if isinstance(arm, Integral) else float(arm)
     raise InputError(f"An arm is named by a string or a number, not by {arm!r}.")
 

@@ -18,8 +18,9 @@ from upslope.core.cores import kernel_threads
 from upslope.core.errors import InputError, check_choice, check_count, check_number
 from upslope.core.files import PathLike
 from upslope.core.intervals import Interval, mean_margin
-from upslope.core.regret_record import Contender, RegretRecord, check_out, installed_versions
+from upslope.core.regret_record import Contender, RegretRecord, check_out
 from upslope.core.result import Progress, Result, no_progress, text_table
+from upslope.core.versions import installed_versions
 from upslope.online.cleaning import LARGEST
 
 if TYPE_CHECKING:

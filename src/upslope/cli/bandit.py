@@ -79,7 +79,7 @@ def new(
         rule,
         path=file,
         seed=seed,
-        reward_range=reward_range,
+        reward_range=reward_range,  # type: ignore[arg-type]
         expire_after=expire_after,
         expire_reward=expire_reward,
         **vars(tuning),
@@ -184,7 +184,12 @@ def simulate(
         noise: Make rewards normal with this standard deviation, and not 0 or 1.
         out: A folder to save the regrets in, for `report`.
     """
-    options = vars(tuning) | {"steps": steps, "seeds": seeds, "seed": seed, "noise": noise}
+    options: dict[str, Any] = vars(tuning) | {
+        "steps": steps,
+        "seeds": seeds,
+        "seed": seed,
+        "noise": noise,
+    }
     options |= {"out": out, "overwrite": output.overwrite}
     output.run(lambda progress: upslope.bandits.simulate(means, rule, progress=progress, **options))
 
@@ -213,7 +218,12 @@ def replay(
         in_order: Do not shuffle the rows.
         seed: Fixes the shuffle and the random draws.
     """
-    options = vars(tuning) | {"rule": rule, "ignore": ignore, "steps": steps, "in_order": in_order}
+    options: dict[str, Any] = vars(tuning) | {
+        "rule": rule,
+        "ignore": ignore,
+        "steps": steps,
+        "in_order": in_order,
+    }
     output.run(
         lambda progress: upslope.bandits.replay(
             table, label, seed=seed, progress=progress, **options
@@ -251,7 +261,12 @@ def estimate(
     chance: str | float | None = probability
     with suppress(ValueError):
         chance = probability and float(probability)
-    options = {"minimize": minimize, "context": context, "ignore": ignore, "seed": seed}
+    options: dict[str, Any] = {
+        "minimize": minimize,
+        "context": context,
+        "ignore": ignore,
+        "seed": seed,
+    }
     output.run(
         lambda progress: upslope.bandits.estimate(
             log, action, reward, chance, policy, progress=progress, **options

@@ -1,10 +1,9 @@
 """What the commands share: output flags, and flags that hold lists or JSON."""
 
 import json
-import math
 import os
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 
 from upslope.cli.waiting import show_progress
+from upslope.core.documents import plain
 from upslope.core.errors import InputError
 from upslope.core.files import atomic_path, check_writable
 from upslope.core.result import Progress, Result
@@ -33,7 +33,7 @@ class Output:
         # A user's own code may print, and standard output is for the result alone.
         with redirect_stdout(sys.stderr), show_progress() as progress:
             result = work(progress)
-            text = json.dumps(_plain(result.to_dict())) if self.json else str(result)
+            text = json.dumps(plain(result.to_dict())) if self.json else str(result)
         _print(text)
         return result
 
@@ -88,24 +88,3 @@ def _print(text: str) -> None:
         print(text, flush=True)
     except BrokenPipeError:  # a reader such as `head` has seen enough; keep the exit quiet too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _plain(value: Any) -> Any:
-    """Strict JSON has no NumPy types, infinity or NaN; the last two become null."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, dict):
-        if _are_plain(value.values()) and set(map(type, value)) == {str}:
-            return value
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return value if _are_plain(value) else [_plain(item) for item in value]
-    if isinstance(value, Path):
-        return str(value)
-    return _plain(value.tolist()) if hasattr(value, "tolist") else value
-
-
-def _are_plain(items: Collection[Any]) -> bool:
-    """A quick test, which spares a call for each of a large model's states."""
-    kinds = set(map(type, items))
-    return math.isfinite(sum(items)) if kinds == {float} else kinds <= {str, int, type(None)}

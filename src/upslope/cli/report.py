@@ -1,7 +1,7 @@
 """`upslope report`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import upslope
 from upslope.cli.common import PlottedOutput
@@ -24,7 +24,7 @@ def report(
         title: The page's heading.
         seed: Fixes the bootstrap's draws.
     """
-    flags = {"out": out, "measure": measure, "title": title, "seed": seed}
+    flags: dict[str, Any] = {"out": out, "measure": measure, "title": title, "seed": seed}
     output.run(
         lambda progress: upslope.report(
             folders, **flags, overwrite=output.overwrite, progress=progress

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from upslope.core.errors import InputError
 from upslope.core.files import PathLike, atomic_path
+from upslope.core.versions import check_version
 
 
 class Archive(NamedTuple):
@@ -50,12 +51,7 @@ def read_archive(path: PathLike, kind: str, newest_version: int) -> Archive:
             metadata = file.metadata() or {}
             if metadata.get("kind") != kind:
                 raise InputError(f"{path} is not an Upslope {kind}.")
-            version = int(metadata["version"])
-            if version > newest_version:
-                raise InputError(
-                    f"{path} has format version {version}, and this Upslope reads up to "
-                    f"{newest_version}; upgrade Upslope."
-                )
+            check_version(path, version := int(metadata["version"]), newest_version)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         header, checksum = metadata["header"], metadata.get("checksum")  # older files have none
         if checksum is not None and checksum != _checksum(arrays, header):

@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from upslope.core.errors import InputError
 from upslope.core.files import atomic_path
+from upslope.core.versions import check_version
 
 
 def plain(value: Any) -> Any:
@@ -15,12 +16,20 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):
+        if _are_plain(value.values()) and set(map(type, value)) == {str}:
+            return dict(value)
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return list(value) if _are_plain(value) else [plain(item) for item in value]
     if isinstance(value, Path):
         return str(value)
     return plain(value.tolist()) if hasattr(value, "tolist") else value
+
+
+def _are_plain(items: Collection[Any]) -> bool:
+    """A quick test, which spares a call for each of a large model's states."""
+    kinds = set(map(type, items))
+    return math.isfinite(sum(items)) if kinds == {float} else kinds <= {str, int, type(None)}
 
 
 def write_document(path: Path, version: int, content: Mapping[str, Any]) -> None:
@@ -36,9 +45,5 @@ def read_document(path: Path, newest_version: int) -> dict[str, Any]:
         version = int(content.pop("version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or is not Upslope's: {error!r}.") from error
-    if version > newest_version:
-        raise InputError(
-            f"{path} has format version {version}, and this Upslope reads up to {newest_version}; "
-            "upgrade Upslope."
-        )
+    check_version(path, version, newest_version)
     return content

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,8 +82,3 @@ def check_out(out: PathLike | None, overwrite: bool) -> None:
         if folder.is_file():
             raise InputError(f"{folder} is a file; out names a folder.")
     check_writable(Path(out, FILE_NAME), overwrite)
-
-
-@cache
-def installed_versions(*libraries: str) -> Mapping[str, str]:
-    return {name: version(name) for name in ("upslope", *libraries)}

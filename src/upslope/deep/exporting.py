@@ -17,10 +17,14 @@ from upslope.deep.run import Run, find_policy
 
 @dataclass(frozen=True, repr=False)
 class Export(Result):
+    """What `export` wrote."""
+
     out: Path
+    """The ONNX file."""
     inputs: dict[str, str]
-    outputs: dict[str, str]
     """The type and shape of each, by name."""
+    outputs: dict[str, str]
+    """Likewise."""
 
     def summary(self) -> str:
         rows = [
@@ -44,8 +48,14 @@ def export(
     """Write an ONNX model from a batch of raw observations to actions ready for `env.step`.
 
     Inputs are `obs`, then `step`, `memory` and `action_mask` if the policy needs them. Outputs are
-    `action`, `value` and `next_memory`.
-    A `Dict` or `Tuple` space gives one name for each part, such as `obs.position`.
+    `action`, `value` and `next_memory`. A `Dict` or `Tuple` space gives one name for each part,
+    such as `obs.position`.
+
+    Args:
+        run: A run's folder, a `Run` or a `Policy`.
+        out: The .onnx file to write.
+        network: The network of your own that the run was trained with, if it had one.
+        overwrite: Replace `out` if it exists.
     """
     onnx = import_extra("onnx", "onnx")
     from upslope.deep.onnx_graph import to_onnx

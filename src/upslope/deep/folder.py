@@ -1,10 +1,8 @@
 """A run's folder: settings.json, metrics.csv, scores.json and checkpoint.safetensors."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +13,15 @@ from upslope.core.documents import write_document
 from upslope.core.errors import InputError, import_extra
 from upslope.core.files import PathLike, atomic_path
 from upslope.core.folders import check_empty, locked
+from upslope.core.versions import installed_versions
 from upslope.deep.agent import Agent, Scale, Weights
 from upslope.deep.metrics import Metrics
 from upslope.deep.policy import Origin, Policy
-from upslope.deep.settings import Settings
+from upslope.deep.settings import DOCUMENT_VERSION, Settings
 from upslope.envs.find import load_callable
 from upslope.envs.spaces import Spaces
 
 FORMAT_VERSION = 2
-DOCUMENT_VERSION = 1
-"""Of the checkpoint, and of the two JSON files."""
 _KIND = "run"
 _PICTURE_MEAN = "state.weights.picture_scale.mean"
 
@@ -119,9 +116,8 @@ def _line(row: Metrics) -> str:
     return ",".join(cells).replace("nan", "") + "\n"
 
 
-@cache
-def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in ("upslope", "jax", "numpy", "gymnasium")}
+def library_versions(*others: str) -> Mapping[str, str]:
+    return installed_versions("jax", "numpy", "gymnasium", *others)
 
 
 def seed_folder(parent: Path, seed: int) -> Path:
@@ -161,9 +157,14 @@ def saved_agent(saved: Archive, network: NetworkSource) -> Agent:
 
 
 def load(directory: PathLike, network: NetworkSource = None) -> Policy:
-    """The policy of a saved run.
+    """Open a saved run's policy. This runs no code that the folder names.
 
-    Loading runs no code that the folder names, so a network of your own must be given again.
+    Args:
+        directory: The run's folder.
+        network: The network of your own that the run was trained with, if it had one.
+
+    Raises:
+        InputError: The run is missing, damaged, or of a newer format.
     """
     saved = RunFolder(directory).read()
 

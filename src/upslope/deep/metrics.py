@@ -17,8 +17,11 @@ class Metrics(NamedTuple):
     """One update: a row of metrics.csv, and what a callback is given."""
 
     update: int
+    """Its number, from 1."""
     steps: int
+    """Environment steps so far."""
     seconds: float
+    """Spent on training so far."""
     episodes: int
     """Episodes finished so far."""
     mean_return: float
@@ -26,8 +29,9 @@ class Metrics(NamedTuple):
     return_error: float
     """The standard error of `mean_return`."""
     mean_length: float
+    """The steps in one of those episodes."""
     entropy: float
-    """This and `kl` are measured on the last minibatch, before its step."""
+    """Of the policy. This and `kl` are measured on the last minibatch, before its step."""
     kl: float
     """How far the policy moved on this batch. 0 if there was only one gradient step."""
     explained_variance: float

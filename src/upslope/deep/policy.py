@@ -30,7 +30,7 @@ class Origin:
 
 
 class Policy:
-    """With the default network for vectors it runs on NumPy alone.
+    """A trained policy. With the default network for vectors it runs on NumPy alone.
 
     One that was trained on a model with a horizon counts its own steps since `reset`; it also
     takes `(state, step)` as an observation.
@@ -55,7 +55,13 @@ class Policy:
             self._random = np.random.default_rng(seed)
 
     def act(self, obs: Any, sample: bool = False, action_mask: Any = None) -> Any:
-        """The most likely action for one observation or, with `sample`, a random one."""
+        """Choose an action, ready for `env.step`.
+
+        Args:
+            obs: One observation, as the environment gives it.
+            sample: Draw the action, and do not take the most likely one.
+            action_mask: The allowed actions. A policy that was trained with masks needs it.
+        """
         noise = self.agent.draw_noise(self._random, 1) if sample else None
         raw, frames = self._columns(obs)
         chosen = self._player.act(raw, self._mask(action_mask), frames, noise).actions

@@ -36,8 +36,16 @@ def evaluate(
 ) -> Evaluation:
     """Score a run's policy on the real environment, greedy and sampled, with 95% intervals.
 
-    `env`, `horizon` and `env_args` default to the run's. An environment or network of your own
-    must be named again, because opening a run never runs code that it names.
+    Args:
+        run: A run's folder, a `Run` or a `Policy`.
+        env: The run's own unless given. An environment of your own must be named again, because
+            opening a run never runs code that it names.
+        episodes: For each of the two scores.
+        seed: Fixes the start states and the sampled actions.
+        horizon: The run's own unless given.
+        env_args: The run's own unless given.
+        network: The network of your own that the run was trained with, if it had one.
+        progress: Called with the episodes done, their number and a note.
     """
     episodes, seed = check_count("episodes", episodes, 1, 10**6), check_count("seed", seed, 0)
     policy, task = _reunite(run, env, horizon, env_args, network)
@@ -46,9 +54,14 @@ def evaluate(
 
 @dataclass(frozen=True, repr=False)
 class Recording(Result):
+    """What `watch` recorded."""
+
     out: Path
+    """The GIF."""
     steps: int
+    """The steps that it shows."""
     episode_return: float
+    """The sum of their rewards."""
     finished: bool
     """False if the episode was still going at the last frame."""
 
@@ -72,7 +85,19 @@ def watch(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Recording:
-    """Save one greedy episode, or its first `steps` steps, as a GIF."""
+    """Save one greedy episode, or its first `steps` steps, as a GIF.
+
+    Args:
+        run: A run's folder, a `Run` or a `Policy`.
+        out: The .gif file to write.
+        env: As for `evaluate`. It needs the render mode rgb_array.
+        steps: The most to record.
+        seed: Fixes the start state.
+        env_args: As for `evaluate`.
+        network: As for `evaluate`.
+        overwrite: Replace `out` if it exists.
+        progress: Called with the steps done, their number and a note.
+    """
     from PIL import Image
 
     steps, seed = check_count("steps", steps, 1, MOST_FRAMES), check_count("seed", seed, 0)

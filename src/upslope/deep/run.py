@@ -19,25 +19,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Run(Result):
+    """One trained policy, with its score and its history."""
+
     policy: Policy
+    """As it was after the last update."""
     evaluation: Evaluation
     """From the real environment, on episodes that played no part in training or stopping."""
     settings: Settings
+    """All of them, with the presets filled in."""
     steps: int
+    """Environment steps taken, over all copies."""
     seconds: float
     """Spent on training, compiling included and final scoring not."""
     history: tuple[Metrics, ...]
     """Up to 4,096 evenly spaced updates; metrics.csv has them all."""
     compiled: bool
+    """Whether it trained on a compiled environment."""
     out: Path | None
+    """Its folder, if it was saved."""
 
     @property
     def mean_return(self) -> float:
-        """The greedy policy's."""
+        """The greedy policy's mean return."""
         return self.evaluation.mean_return
 
     @property
     def interval(self) -> Interval:
+        """The 95% interval of `mean_return`, over episodes."""
         return self.evaluation.interval
 
     @property

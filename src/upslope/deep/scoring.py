@@ -27,8 +27,11 @@ class Score:
     """Undiscounted returns of whole episodes, with a 95% interval for their mean."""
 
     mean_return: float
+    """NaN if no episode was played."""
     interval: Interval
+    """Student's t."""
     returns: tuple[float, ...] = ()
+    """Each episode's."""
 
     @staticmethod
     def of(returns: list[float]) -> "Score":
@@ -45,14 +48,18 @@ class Evaluation(Result):
     """A policy's score when it takes its most likely action, and when it samples."""
 
     greedy: Score
+    """With the most likely action at each step."""
     sampled: Score
+    """With actions drawn as in training."""
 
     @property
     def mean_return(self) -> float:
+        """The greedy policy's mean return."""
         return self.greedy.mean_return
 
     @property
     def interval(self) -> Interval:
+        """The 95% interval of `mean_return`."""
         return self.greedy.interval
 
     def summary(self) -> str:

@@ -19,6 +19,7 @@ _NOT_SAVED = "<not saved: JSON cannot hold it>"
 MOST_STEPS = 2_000_000_000  # the compiled loop counts them in 32 bits
 LONG_RUN = 1_000_000
 MOST_SEEDS = 10_000
+DOCUMENT_VERSION = 1  # of a run's settings.json and scores.json
 
 
 @dataclass(frozen=True, kw_only=True)

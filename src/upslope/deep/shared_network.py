@@ -123,8 +123,8 @@ class SharedNetwork:
         remaining = iter(layers)
         if self.image:
             picture = self.image.channels_last(frames)
-            for shape, layer in zip(self.convolutions, remaining, strict=False):
-                picture = jax.nn.relu(_convolve(picture, shape, *layer, background))
+            for shape, (weights, biases) in zip(self.convolutions, remaining, strict=False):
+                picture = jax.nn.relu(_convolve(picture, shape, weights, biases, background))
             seen = picture.reshape(picture.shape[0], -1).T
             x = jnp.concatenate([seen, x]) if self.features else seen
         for _, (weights, biases) in zip(self.hidden, remaining, strict=False):

@@ -93,7 +93,8 @@ def update(
         batch.observations, batch.masks, batch.actions, old[None], credit, weight
     )
     rates = knobs.lr * remaining, knobs.clip, knobs.entropy * remaining
-    lesson = Lesson(samples, standard_targets, *used_scales, order, *rates)
+    scale, picture_scale = used_scales
+    lesson = Lesson(samples, standard_targets, scale, picture_scale, order, *rates)
     learners = Learner(weights.actor, state.actor_adam), Learner(weights.critic, state.critic_adam)
     actor, critic, (entropy, kl) = (
         fit_apart(recipe, *learners, lesson)

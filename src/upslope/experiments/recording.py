@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from upslope.core.regret_record import Contender, RegretRecord, installed_versions
+from upslope.core.regret_record import Contender, RegretRecord
+from upslope.core.versions import installed_versions
 from upslope.experiments.exploration import Learning
 from upslope.mdp import MDP, is_model
 from upslope.tabular.world import World

@@ -30,7 +30,9 @@ class Chance(NamedTuple):
     """That a seed of one setting scores better than a seed of another; a tie counts half."""
 
     probability: float
+    """The share of pairs of seeds."""
     interval: Interval
+    """Wilson's, at 95%."""
 
     @property
     def direction(self) -> int:
@@ -46,10 +48,13 @@ class Entry:
     """One setting, over its seeds."""
 
     name: str
+    """From its folder or label, or from what sets it apart."""
     settings: dict[str, Any]
+    """Those that its seeds share."""
     scores: np.ndarray
     """One for each seed that counts; empty if none does."""
     interval: Interval
+    """The 95% interval of `interquartile_mean`."""
     curves: dict[str, Band]
     """By what the x axis counts."""
     costs: dict[str, np.ndarray]
@@ -60,10 +65,12 @@ class Entry:
 
     @cached_property
     def interquartile_mean(self) -> float:
+        """The mean of the middle half of `scores`."""
         return interquartile_mean(self.scores) if len(self.scores) else math.nan
 
     @property
     def mean(self) -> float:
+        """The mean of `scores`."""
         return float(self.scores.mean()) if len(self.scores) else math.nan
 
     @property
@@ -73,6 +80,8 @@ class Entry:
 
 @dataclass(eq=False)
 class Comparison:
+    """Settings that met one problem, ranked. `comparison[name]` is a setting's `Entry`."""
+
     kind: str
     """train, explore or simulate."""
     name: str

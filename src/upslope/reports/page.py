@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from upslope.core import statistics
-from upslope.core.regret_record import installed_versions
+from upslope.core.versions import installed_versions
 from upslope.reports import charts, wording
 from upslope.reports.comparison import LEADERS, Comparison, differing
 

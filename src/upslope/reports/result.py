@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
+    """Results compared over their seeds. A notebook shows it as the page."""
+
     comparisons: list[Comparison]
     """One for each problem. Nothing is compared across them."""
     sweeps: list[Search]
     title: str
     out: Path | None
+    """The page's file, if one was written."""
 
     @property
     def versions(self) -> dict[str, dict[str, list[str]]]:

@@ -13,13 +13,11 @@ import numpy as np
 
 from upslope.core.documents import read_document
 from upslope.core.errors import InputError
-from upslope.deep.settings import Settings
+from upslope.deep.settings import DOCUMENT_VERSION, Settings
 from upslope.reports.metrics_file import COLUMNS, read_metrics
 
 if TYPE_CHECKING:
     from upslope.deep.run import Run
-
-NEWEST_VERSION = 1  # of settings.json and of scores.json
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +75,12 @@ def read_run(folder: Path, label: str | None) -> TrainingRun:
             metrics = read_metrics(path)
     if (path := folder / "scores.json").is_file():
         with reading(path):
-            scores = read_document(path, NEWEST_VERSION)
+            scores = read_document(path, DOCUMENT_VERSION)
             # A release that knows nothing of this file leaves it behind when it resumes the run.
             if not len(metrics) or scores["steps"] >= metrics[-1, 0]:
                 final = _final(scores["mean_return"], scores["sampled"]["mean_return"])
     with reading(path := folder / "settings.json"):
-        saved = read_document(path, NEWEST_VERSION)
+        saved = read_document(path, DOCUMENT_VERSION)
         env = {"name": str(saved["env"]["name"]), "model": saved["env"]["model"]}
         # Settings that are newer than the run take their defaults, so that old and new seeds pool.
         settings = _defaults() | saved["settings"] | {"own_network": saved["own_network"]}

@@ -28,11 +28,13 @@ class Trial:
     """One point of the space, trained on several seeds."""
 
     number: int
+    """From 0; also the name of its folder."""
     settings: dict[str, Any]
     """The values that were searched for."""
     status: Status = "unfinished"
     """It is "stopped" if it was ended early as poor."""
     error: str | None = None
+    """Why it failed, if it did."""
     steps: int = 0
     """The most that a seed had taken at the last stage that all of them reached."""
     stages: list[list[float | None]] = field(default_factory=list)
@@ -48,6 +50,7 @@ class Trial:
 
     @property
     def mean_return(self) -> float:
+        """The mean of `returns`."""
         return fmean(self.returns) if self.returns else math.nan
 
 
@@ -57,14 +60,18 @@ class Sweep(Result):
     from fresh seeds, does not."""
 
     out: Path
+    """Its folder."""
     env: str
+    """The environment's name."""
     settings: dict[str, Any]
     """Those that all trials share."""
     space: dict[str, Any]
+    """The choices or the range of each setting that is searched."""
     options: dict[str, Any]
     """`trials`, `search`, `seeds`, `fresh_seeds`, `stop_early` and `seed`."""
     versions: dict[str, str]
     trials: list[Trial] = field(default_factory=list)
+    """In the order in which they were proposed."""
     winner: Trial | None = None
     """The best trial's settings, trained again on fresh seeds."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +143,7 @@ def _new(
         "stop_early": options["stop_early"] is None or bool(options["stop_early"]),
         "seed": seed,
     }
-    versions = library_versions() | {name: version(name) for name in ("ray", "optuna")}
+    versions = dict(library_versions("ray", "optuna"))
     return Sweep(out, task.origin.name, _storable(shared), searched, chosen, versions), task
 
 
