@@ -320,3 +320,16 @@ def test_a_damaged_npz_is_refused_or_unharmed(tmp_path, save):
             except InputError as error:
                 refused += str(path) in str(error)
     assert refused > len(whole) / 3
+
+
+@pytest.mark.parametrize(
+    "slip", [("good,run,worn", "good,run,Worn"), ("worn,repair", "WORN,repair")]
+)
+def test_a_state_in_the_wrong_case_is_not_taken_for_another(slip, tmp_path):
+    rows = "good,run,good,.9,10\ngood,run,worn,.1,10\nworn,run,worn,1,4\nworn,repair,good,1,-20\n"
+    header, path = "state,action,next_state,probability,reward\n", tmp_path / "machine.csv"
+    path.write_text(header + rows.replace(*slip))
+    with pytest.raises(InputError, match=r"states 'W\w+' and 'worn'"):
+        MDP.read(path)
+    path.write_text(header + "AaBb,cross,aabb,1,1\naabb,cross,aaBB,1,2\naaBB,cross,aabb,1,0\n")
+    assert MDP.read(path).n_states == 3

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from upslope import InputError
 from upslope.core.tables import read_table
@@ -95,7 +94,7 @@ def test_one_class_typed_in_two_ways_is_refused(variant):
         ClassReader("y").names(table)
 
 
-@pytest.mark.parametrize("cell", ["1,200", "$5", "12%", "inf"])
+@pytest.mark.parametrize("cell", ["1,200", "$5", "12%", "(5)", "5-", "inf"])
 def test_a_number_that_cannot_be_read_is_not_taken_for_a_word(cell):
     with pytest.raises(InputError, match="row 2, column 'price' holds"):
         fields_of(price=["3", cell, "4"])

@@ -40,6 +40,8 @@ def from_table(source: TableSource) -> MDP:
     columns = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
     del batches
     state_names, action_names = states.finish(columns[0], columns[2]), actions.finish(columns[1])
+    if table.layout:
+        _check_spellings(table.name, state_names, columns[0], columns[2])
     if ended:
         may_start = np.bincount(columns[0], minlength=len(state_names)) > 0
         mdp = from_episodic_outcomes(state_names, action_names, may_start, *columns)
@@ -95,6 +97,33 @@ class _Numbering:
         for column in columns:
             column[:] = position[column]
         return names.to_list()
+
+
+def _check_spellings(
+    source: str, names: Sequence[Hashable], state: np.ndarray, successor: np.ndarray
+) -> None:
+    """`Worn` typed for `worn` would pass as a terminal state, or take an action away with it."""
+    is_left, is_entered = np.zeros((2, len(names)), np.bool_)
+    is_left[state] = is_entered[successor] = True
+    if not (is_lone := is_left != is_entered).any():
+        return
+    name = pl.col("name")
+    lower, rest = name.str.to_lowercase(), name.str.slice(1)
+    # In a and A, or in AaBb, the case is meant.
+    is_word = (name.str.len_chars() > 2) & (
+        (rest == rest.str.to_lowercase())
+        | (name == name.str.to_uppercase())
+        | (name == name.str.to_titlecase())
+    )
+    alike = (
+        pl.DataFrame({"name": names, "lone": is_lone}).filter(is_word).filter(lower.is_duplicated())
+    )
+    for (slip,) in alike.filter("lone").select(name).iter_rows():
+        other = alike.filter(name != slip, lower == pl.lit(slip).str.to_lowercase())["name"][0]
+        raise InputError(
+            f"{source} has the states {slip!r} and {other!r}, the first in one column only; "
+            "spell them alike, or tell them apart by more than case."
+        )
 
 
 def _flags(table: Table, column: str) -> np.ndarray:

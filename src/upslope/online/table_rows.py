@@ -14,7 +14,7 @@ from upslope.online.cleaning import LARGEST, MOST_COLUMNS, Fields
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 """What stands for a missing value in a column of numbers."""
-_DRESSED_NUMBER = r"^[-+(]?[$€£]?\s?-?(\d{1,3}([,.'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£]?\)?$"
+_DRESSED_NUMBER = r"^[-+(]?[$€£]?\s?-?(\d{1,3}([,.'\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£]?[-)]?$"
 _TRUTHS = {"true": 1.0, "false": 0.0}
 CELLS_AT_ONCE = 2**16
 MOST_SPELLINGS = 10_000
@@ -111,7 +111,7 @@ class FieldReader:
             self._is_numeric[column] = numeric > words
         if not self._is_numeric[column]:
             return [cells.set(cells == "", None)]
-        _refuse(table, column, is_dressed, "write it without units or thousands marks")
+        _refuse(table, column, is_dressed, "write a plain number, without units or thousands marks")
         return [_within_range(table, numbers), *([cells.set(~is_word, None)] if words else [])]
 
 
