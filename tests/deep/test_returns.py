@@ -3,8 +3,7 @@ from itertools import product
 import jax
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from upslope.deep import returns, scales
 from upslope.deep.descent import draw_orders

@@ -4,8 +4,7 @@ import sys
 import numpy as np
 import pytest
 from gymnasium import spaces
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from tiny_envs import QUICK, Mixed, same_weights
 
 import upslope
