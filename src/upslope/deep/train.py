@@ -125,7 +125,7 @@ def _choose(
 def _among_seeds(
     progress: Progress, past: int, now: int, seeds: int, done: float, total: Any, note: str
 ) -> None:
-    progress(past + now * done / total, seeds, f"{past} of {seeds} seeds done; {note}")
+    progress(past + now * done / total, seeds, f"{note}; {past} of {seeds} seeds done")
 
 
 def _scored(trainer: Trainer, task: Task, progress: Progress) -> Run:
