@@ -143,7 +143,7 @@ CASES = {
     "upslope train ID": (train_command("Pendulum-v1"), "steps", 2000, 200_000),
     "upslope train FILE": (train_command(TRACKER), "steps", 2000, 30_000),
     "upslope train MODEL": (model_states, "states", 10, 500),
-    "upslope train --seeds": (seeds_command, "seeds", 2, 8),
+    "upslope train --seeds": (seeds_command, "seeds", 2, 16),
     "upslope train --resume": (resume, "steps", 1000, 100_000),
     "train(reinforce)": (train_call(TRACKER, algo="reinforce"), "steps", 2000, 30_000),
     "train(recurrent)": (train_call(TRACKER, recurrent=True), "steps", 2000, 15_000),

@@ -17,7 +17,8 @@ from upslope.mdp.rows import EXACT, INDEX, Rows, offsets, restrict
 from upslope.mdp.total import leave_by, solve_total
 
 # 1 - γ of each round. A round removes the part of the residual that mixes faster than this.
-DISCOUNT_GAPS = (1e-6, 1e-8, 1e-10, 1e-10, 1e-12, 1e-12, 1e-14, 1e-14)
+# The first finds most of the policy while evaluating one is still cheap.
+DISCOUNT_GAPS = (1e-3, 1e-6, 1e-8, 1e-10, 1e-10, 1e-12, 1e-12, 1e-14, 1e-14)
 
 
 def solve_average(rows: Rows, tol: float, method: str, progress: Progress) -> Answer:
