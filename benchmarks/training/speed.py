@@ -1,8 +1,9 @@
 """Training speed beside rejax, Stable-Baselines3 and SBX. Every figure has a process of its own.
 
-    python benchmarks/training/speed.py PEER_PYTHON [compiled|seeds|python|process|footprint|harder]
+    python benchmarks/training/speed.py PEER_PYTHON [PART ...]
 
-PEER_PYTHON is the interpreter of an environment made from ../requirements-training.txt.
+PEER_PYTHON is the interpreter of an environment made from ../requirements-training.txt. The parts
+are compiled, seeds, python, process, footprint, harder and workers.
 """
 
 import json
@@ -176,6 +177,28 @@ def harder(python):
     print(f"one action: {1e6 / rate:.1f} µs against {1e6 / peer:.1f}, {rate / peer:.1f}x")
 
 
+def slowed(microseconds):
+    """CartPole, with a step that keeps the processor busy for this much longer."""
+    import gymnasium
+
+    def wait(reward):
+        until = time.perf_counter() + microseconds / 1e6
+        while time.perf_counter() < until:
+            pass
+        return reward
+
+    return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), wait)
+
+
+def workers(_):
+    print("a step's extra microseconds: steps a second (one process, two, and the default)")
+    for microseconds in (0, 25, 50, 100, 200, 1000):
+        job = {"env": f"{HERE}:slowed", "env_args": {"microseconds": microseconds}, "steady": True}
+        job["steps"] = 1024 * (2 + 6_000 // (40 + microseconds))
+        rates = [ours(workers=count, **job) for count in (1, 2, None)]
+        print(f"{microseconds}:", *(f"{rate:.0f}" for rate in rates), flush=True)
+
+
 def footprint(_):
     times = []
     for _ in range(9):
@@ -202,6 +225,7 @@ PARTS = {
     "process": whole_process,
     "footprint": footprint,
     "harder": harder,
+    "workers": workers,
 }
 
 if __name__ == "__main__":
