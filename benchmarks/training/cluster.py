@@ -49,6 +49,7 @@ if __name__ == "__main__":
         sys.exit(f"Skipped: {reason}")
     seconds = []
     for name, *case in [("one node", 1, 0), ("two nodes", 2, 0), ("two, one killed", 2, 1)]:
-        line = subprocess.check_output(loopback.isolated(__file__, *case), text=True).strip()
+        printed = subprocess.check_output(loopback.isolated(__file__, *case), text=True)
+        line = printed.splitlines()[-1]  # before it, Ray reports a lost node
         seconds.append(float(line.split()[0]))
         print(f"{name}: {line}; {seconds[0] / seconds[-1]:.2f}x", flush=True)

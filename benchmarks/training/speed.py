@@ -155,16 +155,18 @@ def harder(python):
 
     shape = {"envs": 8, "rollout": 128, "minibatch": 256, "epochs": 4}
     game = {"env": "ALE/SpaceInvaders-v5", "steps": 3072}
-    shipped, tuned = (
-        baselines(threads=2, channels_last=last, **game, **shape) for last in (False, True)
-    )
-    print(f"Space Invaders, Stable-Baselines3: {shipped:.0f}; channels last: {tuned:.0f}")
-    for name, settings in (
-        ("Nature CNN", shape | {"cnn": "nature"}),
-        ("defaults", {}),
-    ):
-        rate = ours(steady=True, **game | {"steps": 5120} | settings)
-        print(f"  ours, {name}: {rate:.0f}, {rate / shipped:.2f}x and {rate / tuned:.2f}x")
+    longer = game | {"steady": True, "steps": 5120}
+    contenders = {
+        "Stable-Baselines3": lambda: baselines(threads=2, **game, **shape),
+        "with channels last": lambda: baselines(threads=2, channels_last=True, **game, **shape),
+        "ours, Nature CNN": lambda: ours(cnn="nature", **longer, **shape),
+        "ours, defaults": lambda: ours(**longer),
+    }
+    rounds = [[rate() for rate in contenders.values()] for _ in range(REPEATS)]
+    for name, rates in zip(contenders, zip(*rounds, strict=True), strict=True):
+        shipped, tuned = (median(rates) / median(row[peer] for row in rounds) for peer in (0, 1))
+        each = ", ".join(f"{rate:.0f}" for rate in rates)
+        print(f"Space Invaders, {name}: {each}; {shipped:.2f}x and {tuned:.2f}x", flush=True)
     for env in ("Hopper-v5", "HalfCheetah-v5"):
         job = {"env": env, "steps": 8192}
         peer, rate = baselines(**job, **shape | {"epochs": 8}), ours(steady=True, **job)

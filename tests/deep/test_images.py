@@ -12,21 +12,21 @@ from upslope.deep.task import find_task
 TINY = {"envs": 4, "rollout": 16, "minibatch": 32, "hidden": (32,), "episodes": 0}
 
 
-@pytest.mark.parametrize("channels", [5, 40])
-def test_the_convolution_equals_the_ordinary_one(channels):
-    random, span, stride = np.random.default_rng(0), 2, 3
+@pytest.mark.parametrize(("span", "stride"), [(2, 3), (3, 2), (6, 1)])
+def test_the_convolution_equals_the_ordinary_one(span, stride):
+    random, channels = np.random.default_rng(0), 5
     x, kernel = random.normal(size=(2, 14, 17, 4)), random.normal(size=(6, 6, 4, channels))
     weights = kernel.reshape(span, stride, span, stride, 4, -1).transpose(5, 0, 2, 1, 3, 4)
     found = _convolve(
-        x,
+        x.transpose(3, 1, 2, 0),
         Convolution(span, stride, channels),
         weights.reshape(channels, -1),
         np.zeros((channels, 1)),
     )
     expected = jax.lax.conv_general_dilated(
-        x, kernel, (3, 3), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        x, kernel, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
     )
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(found.transpose(3, 1, 2, 0), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

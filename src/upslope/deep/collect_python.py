@@ -27,7 +27,7 @@ from upslope.envs.copies import LONGEST_EPISODE, Copies, EndlessEpisodeError
 from upslope.envs.spread import Call, SpreadCopies
 
 _SHORTEST_PADDING = 32
-SLOW_STEP = 1e-3
+SLOW_STEP = 7e-4
 LONG_RUN = 5.0
 """Workers pay once a step of all copies, and all steps that are left, take this many seconds."""
 

@@ -65,6 +65,14 @@ def draw_orders(
     return orders.astype(np.int32).reshape(rounds, minibatches, pieces, size)
 
 
+def _joined(parts: list[Array]) -> Array:
+    """XLA fuses a concatenation with what feeds it, and it then takes longer than the gradient."""
+    joined, start = jnp.zeros(sum(map(len, parts)), jnp.float32), 0
+    for part in parts:
+        joined, start = lax.dynamic_update_slice(joined, part, (start,)), start + len(part)
+    return joined
+
+
 def descend(
     loss: Loss,
     learner: Learner,
@@ -104,7 +112,7 @@ def descend(
 
         mine = own_half(pieces) if split else pieces
         totals, reports = lax.scan(add_piece, list(map(jnp.zeros_like, parts)), mine)
-        gradient = jnp.concatenate(totals)
+        gradient = _joined(totals)
         gradient = (add_halves(gradient) if split else gradient) / len(pieces)
         gradient *= jnp.minimum(1, LONGEST_GRADIENT * lax.rsqrt(gradient @ gradient))
         return learner.step(gradient, lr), reports

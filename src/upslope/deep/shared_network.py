@@ -98,7 +98,7 @@ class SharedNetwork:
             spread = 255
             if picture_scale:
                 mean, std = picture_scale
-                background = self.image.channels_last(mean.reshape(1, *self.image.shape))
+                background = self.image.as_planes(mean.reshape(*self.image.shape, 1))
                 spread = 1 + (std**2).mean() ** 0.5
             layers[0] = layers[0][0] / spread, layers[0][1]
         if not isinstance(parameters, np.ndarray):
@@ -122,10 +122,13 @@ class SharedNetwork:
         """
         remaining = iter(layers)
         if self.image:
-            picture = self.image.channels_last(frames)
-            for shape, (weights, biases) in zip(self.convolutions, remaining, strict=False):
-                picture = jax.nn.relu(_convolve(picture, shape, weights, biases, background))
-            seen = picture.reshape(picture.shape[0], -1).T
+            # Bytes become floats only once they are in order: they move faster.
+            pixels = lax.optimization_barrier(frames.reshape(frames.shape[0], -1).T)
+            picture = self.image.as_planes(pixels.reshape(*self.image.shape, -1))
+            picture = picture.astype(jnp.float32) - (0 if background is None else background)
+            for shape, layer in zip(self.convolutions, remaining, strict=False):
+                picture = jax.nn.relu(_convolve(picture, shape, *layer))
+            seen = jnp.moveaxis(picture, 0, 2).reshape(-1, picture.shape[-1])
             x = jnp.concatenate([seen, x]) if self.features else seen
         for _, (weights, biases) in zip(self.hidden, remaining, strict=False):
             x = product(weights, x)
@@ -146,42 +149,24 @@ class SharedNetwork:
 _jitted_forward = jax.jit(SharedNetwork.forward, static_argnums=0)
 
 
-def _convolve(
-    x: Array, shape: Convolution, weights: Array, biases: Array, background: Array | None = None
-) -> Array:
-    """As shifts and one matrix product: XLA's own convolution is several times slower on a CPU.
+def _convolve(x: Array, shape: Convolution, weights: Array, biases: Array) -> Array:
+    """[channels, rows, columns, samples], by shifts and one matrix product.
 
-    Bytes become floats, less their `background`, only once they are in order: they move faster.
+    XLA's own convolution is several times slower on a CPU. With samples last, nothing large is
+    ever transposed. Shifting sideways before the product and down after it moves the least.
     """
     span, stride, channels = shape
-    count, rows, columns = x.shape[0], x.shape[1] // stride, x.shape[2] // stride
-
-    def in_blocks(grid: Array) -> Array:
-        grid = grid[:, : rows * stride, : columns * stride]
-        grid = grid.reshape(grid.shape[0], rows, stride, columns, -1).transpose(0, 1, 3, 2, 4)
-        return grid.reshape(grid.shape[0], rows, columns, -1)
-
-    blocks = in_blocks(x)
-    if x.dtype == np.uint8:
-        mean = 0 if background is None else lax.optimization_barrier(in_blocks(background))
-        blocks = lax.optimization_barrier(blocks.astype(jnp.float32) - mean)
-    depth, shifts = blocks.shape[-1], list(np.ndindex(span, span))
-
-    def shifted(grid: Array, down: int, right: int) -> Array:
-        return grid[:, down : down + rows - span + 1, right : right + columns - span + 1]
-
-    if channels < depth:  # shifting after the product then moves fewer numbers
-        by_shift = weights.reshape(channels, span**2, depth).T.reshape(depth, -1)
-        terms = product(blocks.reshape(-1, depth), by_shift).reshape(
-            count, rows, columns, span**2, channels
-        )
-        return sum(
-            (shifted(terms, *shift)[..., index, :] for index, shift in enumerate(shifts)),
-            biases[:, 0],
-        )
-    patches = jnp.concatenate([shifted(blocks, *shift) for shift in shifts], axis=-1)
-    found = product(patches.reshape(-1, weights.shape[1]), weights.T) + biases.T
-    return found.reshape(*patches.shape[:3], channels)
+    depth, rows, columns, count = len(x), x.shape[1] // stride, x.shape[2] // stride, x.shape[3]
+    x = x[:, : rows * stride, : columns * stride]
+    blocks = x.reshape(depth, rows, stride, columns, stride, count).transpose(2, 4, 0, 1, 3, 5)
+    blocks = blocks.reshape(-1, rows, columns, count)
+    height, width = rows - span + 1, columns - span + 1
+    strips = jnp.concatenate([blocks[:, :, right : right + width] for right in range(span)])
+    by_row = weights.reshape(channels, span, -1).swapaxes(0, 1).reshape(span * channels, -1)
+    terms = product(by_row, strips.reshape(len(strips), -1)).reshape(-1, rows, width, count)
+    # The gradient of a split is one copy, where that of slices is a sum of padded ones.
+    shifted = (term[:, down : down + height] for down, term in enumerate(jnp.split(terms, span)))
+    return sum(shifted, biases[:, :, None, None])
 
 
 def _remember(

@@ -32,11 +32,11 @@ class Image:
         height, width = self.shape[axis : axis + 2]
         return height, width, math.prod(self.shape) // (height * width)
 
-    def channels_last(self, frames: Any) -> Any:
-        """[count, *shape] -> [count, *grid]. NumPy or JAX."""
-        axis = 1 + (self.rows_axis(self.shape) or 0)
-        moved = frames.__array_namespace__().moveaxis(frames, (axis, axis + 1), (1, 2))
-        return moved.reshape(-1, *self.grid)
+    def as_planes(self, frames: Any) -> Any:
+        """[*shape, count] -> [channels, height, width, count]. NumPy or JAX."""
+        axis, (height, width, channels) = self.rows_axis(self.shape) or 0, self.grid
+        moved = frames.__array_namespace__().moveaxis(frames, (axis, axis + 1), (-3, -2))
+        return moved.reshape(channels, height, width, -1)
 
     def to_bytes(self, picture: Any, xp: Any = np) -> Any:
         picture = xp.asarray(picture)
