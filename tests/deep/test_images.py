@@ -13,7 +13,9 @@ TINY = {"envs": 4, "rollout": 16, "minibatch": 32, "hidden": (32,), "episodes": 
 
 
 @pytest.mark.parametrize(("span", "stride"), [(2, 3), (3, 2), (6, 1)])
-def test_the_convolution_equals_the_ordinary_one(span, stride):
+@pytest.mark.parametrize("cached", [0, 2**21])
+def test_the_convolution_equals_the_ordinary_one(span, stride, cached, monkeypatch):
+    monkeypatch.setattr("upslope.deep.shared_network.CACHED_PATCHES", cached)
     random, channels = np.random.default_rng(0), 5
     x, kernel = random.normal(size=(2, 14, 17, 4)), random.normal(size=(6, 6, 4, channels))
     weights = kernel.reshape(span, stride, span, stride, 4, -1).transpose(5, 0, 2, 1, 3, 4)

@@ -17,6 +17,8 @@ from upslope.deep.networks import Array, split_parameters
 from upslope.deep.product import product
 from upslope.envs.image import Image
 
+CACHED_PATCHES = 2**21
+
 
 class Convolution(NamedTuple):
     """`span` x `span` blocks of `stride` x `stride` pixels: a kernel of span x stride."""
@@ -153,20 +155,29 @@ def _convolve(x: Array, shape: Convolution, weights: Array, biases: Array) -> Ar
     """[channels, rows, columns, samples], by shifts and one matrix product.
 
     XLA's own convolution is several times slower on a CPU. With samples last, nothing large is
-    ever transposed. Shifting sideways before the product and down after it moves the least.
+    ever transposed.
     """
     span, stride, channels = shape
     depth, rows, columns, count = len(x), x.shape[1] // stride, x.shape[2] // stride, x.shape[3]
     x = x[:, : rows * stride, : columns * stride]
     blocks = x.reshape(depth, rows, stride, columns, stride, count).transpose(2, 4, 0, 1, 3, 5)
     blocks = blocks.reshape(-1, rows, columns, count)
-    height, width = rows - span + 1, columns - span + 1
-    strips = jnp.concatenate([blocks[:, :, right : right + width] for right in range(span)])
-    by_row = weights.reshape(channels, span, -1).swapaxes(0, 1).reshape(span * channels, -1)
-    terms = product(by_row, strips.reshape(len(strips), -1)).reshape(-1, rows, width, count)
-    # The gradient of a split is one copy, where that of slices is a sum of padded ones.
-    shifted = (term[:, down : down + height] for down, term in enumerate(jnp.split(terms, span)))
-    return sum(shifted, biases[:, :, None, None])
+    height, width, shifts = rows - span + 1, columns - span + 1, list(np.ndindex(span, span))
+
+    def shifted(grid: Array, down: int, right: int) -> Array:
+        return grid[:, down : down + height, right : right + width]
+
+    # An exported network does not know its number of samples.
+    is_large = isinstance(count, int) and span**2 * blocks.size > CACHED_PATCHES
+    if is_large and channels < len(blocks):  # shifting after the product moves fewer numbers
+        by_shift = weights.reshape(channels, span**2, -1).swapaxes(0, 1).reshape(-1, len(blocks))
+        terms = product(by_shift, blocks.reshape(len(blocks), -1)).reshape(-1, rows, columns, count)
+        # The gradient of a split is one copy, where that of slices is a sum of padded ones.
+        parts = zip(jnp.split(terms, span**2), shifts, strict=True)
+        return sum((shifted(term, *shift) for term, shift in parts), biases[:, :, None, None])
+    patches = jnp.concatenate([shifted(blocks, *shift) for shift in shifts])
+    found = product(weights, patches.reshape(len(patches), -1)) + biases
+    return found.reshape(channels, height, width, count)
 
 
 def _remember(
