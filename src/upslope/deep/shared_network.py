@@ -124,6 +124,7 @@ class SharedNetwork:
         """
         remaining = iter(layers)
         if self.image:
+            assert frames is not None
             # Bytes become floats only once they are in order: they move faster.
             pixels = lax.optimization_barrier(frames.reshape(frames.shape[0], -1).T)
             picture = self.image.as_planes(pixels.reshape(*self.image.shape, -1))
