@@ -184,14 +184,20 @@ def simulate(
         noise: Make rewards normal with this standard deviation, and not 0 or 1.
         out: A folder to save the regrets in, for `report`.
     """
-    options: dict[str, Any] = vars(tuning) | {
-        "steps": steps,
-        "seeds": seeds,
-        "seed": seed,
-        "noise": noise,
-    }
-    options |= {"out": out, "overwrite": output.overwrite}
-    output.run(lambda progress: upslope.bandits.simulate(means, rule, progress=progress, **options))
+    output.run(
+        lambda progress: upslope.bandits.simulate(
+            means,
+            rule,
+            steps=steps,
+            seeds=seeds,
+            seed=seed,
+            noise=noise,
+            out=out,
+            overwrite=output.overwrite,
+            progress=progress,
+            **vars(tuning),
+        )
+    )
 
 
 @bandit.command(sort_key=7)
@@ -218,15 +224,17 @@ def replay(
         in_order: Do not shuffle the rows.
         seed: Fixes the shuffle and the random draws.
     """
-    options: dict[str, Any] = vars(tuning) | {
-        "rule": rule,
-        "ignore": ignore,
-        "steps": steps,
-        "in_order": in_order,
-    }
     output.run(
         lambda progress: upslope.bandits.replay(
-            table, label, seed=seed, progress=progress, **options
+            table,
+            label,
+            rule=rule,
+            ignore=ignore,
+            steps=steps,
+            in_order=in_order,
+            seed=seed,
+            progress=progress,
+            **vars(tuning),
         )
     )
 
@@ -261,15 +269,18 @@ def estimate(
     chance: str | float | None = probability
     with suppress(ValueError):
         chance = probability and float(probability)
-    options: dict[str, Any] = {
-        "minimize": minimize,
-        "context": context,
-        "ignore": ignore,
-        "seed": seed,
-    }
     output.run(
         lambda progress: upslope.bandits.estimate(
-            log, action, reward, chance, policy, progress=progress, **options
+            log,
+            action,
+            reward,
+            chance,
+            policy,
+            minimize=minimize,
+            context=context,
+            ignore=ignore,
+            seed=seed,
+            progress=progress,
         )
     )
 

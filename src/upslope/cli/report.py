@@ -1,7 +1,7 @@
 """`upslope report`."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import upslope
 from upslope.cli.common import PlottedOutput
@@ -24,9 +24,14 @@ def report(
         title: The page's heading.
         seed: Fixes the bootstrap's draws.
     """
-    flags: dict[str, Any] = {"out": out, "measure": measure, "title": title, "seed": seed}
     output.run(
         lambda progress: upslope.report(
-            folders, **flags, overwrite=output.overwrite, progress=progress
+            folders,
+            out=out,
+            overwrite=output.overwrite,
+            measure=measure,
+            title=title,
+            seed=seed,
+            progress=progress,
         )
     )

@@ -5,8 +5,10 @@ import os
 
 def cores() -> int:
     """Count the cores on which this process may run, up to `UPSLOPE_CORES` if that is set."""
-    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(_asked("UPSLOPE_CORES") or found or 1, found or 1)
+    usable = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return min(_asked("UPSLOPE_CORES") or usable, usable)
 
 
 def kernel_threads() -> int:
